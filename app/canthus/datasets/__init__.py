@@ -1,0 +1,1 @@
+"""Annotated images, read from the formats that people keep them in."""

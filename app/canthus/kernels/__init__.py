@@ -1,0 +1,1 @@
+"""Compiled functions over plain arrays. They check no bounds: their callers do."""

@@ -1,0 +1,1 @@
+"""Everything that runs when a model answers: from an image to its faces."""

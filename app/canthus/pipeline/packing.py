@@ -1,0 +1,85 @@
+"""Turns a pipeline into plain JSON and named arrays, and back. No code is ever loaded from a file."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from canthus.arrays import Array
+from canthus.errors import DamagedModelError
+
+_Class = TypeVar("_Class", bound=type)
+_CLASS_OF_KIND: dict[str, type] = {}
+_KIND_OF_CLASS: dict[type, str] = {}
+
+
+def stored(kind: str) -> Callable[[_Class], _Class]:
+    """Let a dataclass into model files. `kind` and its fields' names are part of the format."""
+
+    def register(cls: _Class) -> _Class:
+        _CLASS_OF_KIND[kind] = cls
+        _KIND_OF_CLASS[cls] = kind
+        return cls
+
+    return register
+
+
+def require(condition: object, what: str) -> None:
+    """Guard a stored class's constructor, since the kernels trust every shape and index."""
+    if not condition:
+        raise DamagedModelError(f"The model is inconsistent: {what}.")
+
+
+def require_array(array: object, dtype: type, shape: tuple[int | None, ...], what: str) -> None:
+    """Demand a finite, contiguous array of this type and shape; None stands for any length."""
+    require(
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.ndim == len(shape)
+        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True))
+        and array.flags.c_contiguous
+        and np.isfinite(array).all(),
+        f"{what} must be a finite {np.dtype(dtype).name} array of shape {shape}",
+    )
+
+
+def pack(root: object) -> tuple[Any, dict[str, Array]]:
+    """Return a JSON-ready description of `root` and the contiguous arrays that it names."""
+    arrays: dict[str, Array] = {}
+
+    def describe(value: Any, path: str) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[path] = np.ascontiguousarray(value)
+            return {"array": path}
+        if isinstance(value, tuple):
+            return [describe(item, f"{path}.{index}") for index, item in enumerate(value)]
+        if type(value) in _KIND_OF_CLASS:
+            return {"kind": _KIND_OF_CLASS[type(value)]} | {
+                field.name: describe(getattr(value, field.name), f"{path}.{field.name}")
+                for field in fields(value)
+                if field.init
+            }
+        return value.item() if isinstance(value, np.generic) else value
+
+    return describe(root, "model"), arrays
+
+
+def unpack(description: Any, arrays: dict[str, Array]) -> Any:
+    """Rebuild what `pack` described. Raises DamagedModelError if the two do not fit."""
+
+    def build(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(build(item) for item in value)
+        if not isinstance(value, dict):
+            return value
+        if "array" in value:
+            # A copy is writable and aligned, so the kernels compile for one array type only.
+            return np.array(arrays[value["array"]])
+        members = {name: build(item) for name, item in value.items() if name != "kind"}
+        return _CLASS_OF_KIND[value["kind"]](**members)
+
+    try:
+        return build(description)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise DamagedModelError(f"The model is inconsistent: {error!r}.") from error

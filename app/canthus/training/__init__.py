@@ -1,0 +1,1 @@
+"""Learning pipelines from datasets, and measuring them."""
