@@ -1,0 +1,158 @@
+"""Turns images as people have them into the one array type that the kernels take."""
+
+import io
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from canthus.arrays import Array, Grey
+from canthus.errors import CanthusError, InvalidInputError, TooLargeError, UnreadableImageError
+from canthus.pipeline.pixels import array_to_grey, picture_to_grey
+
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image
+
+DEFAULT_MAX_PIXELS = 80_000_000
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".tif", ".tiff"}
+    | {".bmp", ".gif", ".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif"}
+)
+
+# Only these decoders see a caller's bytes. Pillow's JPEG covers MPO, and its PPM covers PGM.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
+_HEIF_BRANDS = (b"ftypmif1", b"ftypmsf1")
+_TURN_OF_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def read_grey(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Grey:
+    """Return the upright image as a writable, C-contiguous (height, width) uint8 array.
+
+    An array that is already so comes back itself. `max_pixels` limits what is decoded from a file.
+    """
+    if isinstance(source, np.ndarray):
+        return array_to_grey(source)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).read_bytes()
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _decode(bytes(source), max_pixels)
+    if isinstance(source, Image.Image):
+        with _refusing_damage():
+            orientation = _orientation(source)
+            return _turn(picture_to_grey(source), orientation)
+    raise InvalidInputError(
+        f"The image must be a path, a file's bytes or an array, not {type(source).__name__}."
+    )
+
+
+def read_size(data: bytes) -> tuple[int, int]:
+    """Return the upright image's width and height, from the file's header alone."""
+    with _refusing_damage():
+        picture = _open(data)
+        return picture.size if _orientation(picture) < 5 else (picture.height, picture.width)
+
+
+def _decode(data: bytes, max_pixels: int) -> Grey:
+    with _refusing_damage():
+        picture = _open(data)
+        if picture.width * picture.height > max_pixels:
+            raise TooLargeError(
+                f"The image is too large: {picture.width}x{picture.height} is over the limit "
+                f"of {max_pixels:,} pixels."
+            )
+        orientation = _orientation(picture)
+        if _has_deep_colour(picture):
+            return _turn(_decode_deep_colour(data), orientation)
+        # A JPEG then skips its colour planes, and is decoded in one call that frees the GIL.
+        picture.draft("L", None)
+        picture.decodermaxblock = len(data)
+        return _turn(picture_to_grey(picture), orientation)
+
+
+def _open(data: bytes) -> ImageFile.ImageFile:
+    if not data:
+        raise UnreadableImageError("The image is empty.")
+    brand = data[4:12]
+    # AVIF files may carry HEIF's general brands too, and then name their own just after.
+    if brand in _HEIC_BRANDS or (brand in _HEIF_BRANDS and b"avif" not in data[12:40]):
+        _register_heic()
+        return Image.open(io.BytesIO(data), formats=("HEIF",))
+    return Image.open(io.BytesIO(data), formats=_FORMATS)
+
+
+@cache
+def _register_heic() -> None:
+    if find_spec("pillow_heif") is None:
+        raise UnreadableImageError(
+            "The image is HEIC, which needs Canthus installed with its `heic` extra."
+        )
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (CanthusError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise UnreadableImageError(
+            "The data is not an image, or its header is cut short. "
+            "Canthus reads JPEG, PNG, WebP, AVIF, TIFF, BMP, GIF, PGM and HEIC."
+        ) from None
+    except Image.DecompressionBombError as error:
+        raise TooLargeError(f"The image is too large: {error}") from None
+    except Exception as error:  # The decoders share no narrower type for a bad file.
+        raise UnreadableImageError(f"The image is cut short or damaged: {error}.") from error
+
+
+def _orientation(picture: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8, that is still to be applied once the pixels are decoded."""
+    if picture.format == "TIFF":  # Its decoders turn the pixels themselves.
+        return 1
+    try:
+        # PNG's own getexif decodes the whole file, to look for tags that browsers ignore.
+        value = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # Viewers show a photo with broken tags.
+        return 1
+    return int(value) if value in _TURN_OF_ORIENTATION else 1
+
+
+def _turn(grey: Grey, orientation: int) -> Grey:
+    if orientation == 1:
+        return grey
+    return np.array(Image.fromarray(grey).transpose(_TURN_OF_ORIENTATION[orientation]))
+
+
+def _has_deep_colour(picture: ImageFile.ImageFile) -> bool:
+    """Whether Pillow would keep only each sample's high byte: 4 bits of 12-bit data."""
+    if picture.mode not in ("RGB", "RGBA") or picture.format not in ("PNG", "TIFF", "PPM"):
+        return False
+    layout = str(picture.tile[0].args)
+    return ";16" in layout or "65535" in layout
+
+
+def _decode_deep_colour(data: bytes) -> Grey:
+    import cv2
+
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if samples is None:
+        raise UnreadableImageError("The image is cut short or damaged.")
+    return array_to_grey(samples)
