@@ -3,6 +3,7 @@
 from canthus.errors import CanthusError
 from canthus.pipeline.faces import Box, Face, Pose
 from canthus.pipeline.model import Model
+from canthus.store.loading import load
 
 __version__ = "0.1.0"
-__all__ = ["Box", "CanthusError", "Face", "Model", "Pose"]
+__all__ = ["Box", "CanthusError", "Face", "Model", "Pose", "load"]

@@ -1,0 +1,33 @@
+"""The `canthus` command. Each command imports its heavy libraries only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from canthus import __version__
+from canthus.cli import detect, models, serve
+from canthus.cli.terminal import report_error
+from canthus.errors import CanthusError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve.serve)
+app.command()(detect.detect)
+app.add_typer(models.app, name="models")
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Facial landmarks on the CPU. Every setting is also an environment variable, CANTHUS_*."""
+    if version:
+        typer.echo(f"canthus {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="canthus")
+    except (CanthusError, OSError) as error:
+        report_error(error)
+        raise SystemExit(1) from None

@@ -1,0 +1,24 @@
+"""Options that several commands take. None leaves the choice to the settings."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from canthus.store.names import DEFAULT_MODEL
+
+DataDir = Annotated[
+    Path | None,
+    Option(help="Where your models are kept.", show_default="your user's data folder"),
+]
+ModelReference = Annotated[
+    str | None,
+    Option(help="A model's name, or name@3 for one version.", show_default=DEFAULT_MODEL),
+]
+Threads = Annotated[
+    int | None, Option(help="How many images to work on at once.", show_default="one a core")
+]
+Yunet = Annotated[
+    Path | None,
+    Option(help="A YuNet ONNX file to find faces with, in place of the model's finder."),
+]

@@ -1,0 +1,28 @@
+"""Progress and messages. They go to stderr, so that stdout holds only results."""
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+stderr = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+
+def progress_bar() -> Progress:
+    """Live on a terminal; elsewhere it prints its final state once."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=stderr,
+        redirect_stdout=False,
+    )
+
+
+def cause_of(error: Exception) -> str:
+    """The error's message, without the number and the path that an OSError adds."""
+    return f"{error.strerror}." if isinstance(error, OSError) and error.strerror else str(error)
+
+
+def report_error(error: Exception, path: object = None) -> None:
+    path = path or (error.filename if isinstance(error, OSError) else None)
+    stderr.print(f"error: {f'{path}: ' if path else ''}{cause_of(error)}", style="red")

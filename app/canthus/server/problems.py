@@ -1,0 +1,72 @@
+"""Answers every error as RFC 9457 problem JSON."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from canthus import errors
+from canthus.store.bucket import StorageError
+
+MEDIA_TYPE = "application/problem+json"
+
+# An error takes the status of its nearest class here.
+_STATUS_OF_ERROR: dict[type[Exception], int] = {
+    errors.CanthusError: 400,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.InvalidInputError: 422,
+    errors.DamagedModelError: 500,
+    StorageError: 503,
+}
+
+
+class Problem(BaseModel):
+    """An error, as in RFC 9457. `detail` names the cause."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+_CONTENT = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "The request cannot be met as it is.", "content": _CONTENT},
+    "5XX": {"description": "The server cannot answer now.", "content": _CONTENT},
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    for kind in (*_STATUS_OF_ERROR, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _answer)
+    # Starlette raises these again once they are answered, so that they are logged.
+    app.add_exception_handler(Exception, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        detail = error.detail
+        if error.status_code in (404, 405):
+            detail = f"There is no {request.method} {request.url.path}. /docs lists the calls."
+        return problem(error.status_code, detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}." for f in error.errors()[:10])
+        return problem(422, " ".join(faults))
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "The connection closed before the body ended.")
+    for kind in type(error).__mro__:
+        if kind in _STATUS_OF_ERROR:
+            return problem(_STATUS_OF_ERROR[kind], str(error))
+    return problem(500, "Canthus met an error that it did not expect. Its log has the cause.")

@@ -1,0 +1,11 @@
+"""The page that a browser opens first."""
+
+from fastapi import APIRouter
+from fastapi.responses import RedirectResponse
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+async def home() -> RedirectResponse:
+    return RedirectResponse("docs")  # Relative, so that it holds under a proxy's prefix.

@@ -1,0 +1,1 @@
+"""Immutable numbered versions of models, and which of them is current."""
