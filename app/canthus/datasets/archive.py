@@ -72,6 +72,10 @@ def clean_path(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
 
 
+def extension(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
 def leads_outside(cleaned: str) -> bool:
     return _OUTSIDE.match(cleaned) is not None
 

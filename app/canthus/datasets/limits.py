@@ -16,6 +16,10 @@ class Limits:
     points: int = 50_000_000
     """Objects times landmarks."""
 
+    def check_points(self, objects: int, landmarks: int) -> None:
+        check_limit(landmarks, self.landmarks, "landmarks")
+        check_limit(objects * landmarks, self.points, "points")
+
 
 DEFAULT_LIMITS = Limits()
 

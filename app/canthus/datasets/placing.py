@@ -71,7 +71,7 @@ def choose_canvas(record: Record, stored: Canvas, sheet: Sheet) -> Canvas:
     if len(choices) > 1 and convention.exif_blind:
         sheet.note(
             f"{record.image} has an EXIF rotation, and this file does not show whether it was "
-            "annotated before or after it. Its points were read as on the upright photo: check them."
+            "annotated before or after it. It was read as upright: check its points."
         )
     elif choices[0] is not upright:
         sheet.note(f"{record.image} was annotated without its EXIF rotation, which is now applied.")
@@ -91,7 +91,7 @@ def place(
         stranger = next(name for name in shape.names if name not in landmarks)
         raise InvalidInputError(f"its point {stranger!r} is not one that most objects have")
     marks = canvas.to_upright(_marks(shape), convention)
-    known = ~np.isnan(marks).any(axis=1)
+    known = ~np.isnan(marks[:, 0] + marks[:, 1])
     (left, top), (right, bottom) = marks[known].min(axis=0), marks[known].max(axis=0)
     if min(right, bottom) < -0.5 or left > canvas.width or top > canvas.height:
         raise InvalidInputError(f"it lies wholly outside the {canvas.width}x{canvas.height} image")

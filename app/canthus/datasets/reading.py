@@ -7,16 +7,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from canthus.datasets.archive import Archive, open_archive
+from canthus.datasets.archive import Archive, extension, open_archive
 from canthus.datasets.dataset import Annotation, Dataset, Photo, Problem
-from canthus.datasets.formats.recognition import READERS, extension
+from canthus.datasets.formats.recognition import READERS
 from canthus.datasets.landmarks import choose_landmarks
 from canthus.datasets.limits import DEFAULT_LIMITS, Limits, check_limit
 from canthus.datasets.merging import merge
 from canthus.datasets.placing import Canvas, choose_canvas, place
 from canthus.datasets.records import Record, Sheet, describe
-from canthus.datasets.references import ImageIndex
-from canthus.errors import InvalidInputError
+from canthus.datasets.references import ImageIndex, same_reference
+from canthus.errors import InvalidInputError, TooLargeError
 from canthus.pipeline.images import IMAGE_SUFFIXES, _open, _orientation, read_grey, read_size
 
 _BACKGROUND_FOLDERS = {"backgrounds", "negatives"}
@@ -43,7 +43,7 @@ def read_dataset(path: Path, limits: Limits = DEFAULT_LIMITS, *, verify: bool = 
     """
     archive = open_archive(path, limits)
     images = [file for file in archive.files if extension(file) in IMAGE_SUFFIXES]
-    sheets = _read_sheets(archive)
+    sheets = _read_sheets(archive, limits)
     landmarks = choose_landmarks(sheets)
     _check_counts(sheets, len(landmarks), limits)
     mentions = _find_images(sheets, ImageIndex(images))
@@ -77,16 +77,21 @@ def read_dataset(path: Path, limits: Limits = DEFAULT_LIMITS, *, verify: bool = 
     return Dataset(name, landmarks, tuple(photos), tuple(problems))
 
 
-def _read_sheets(archive: Archive) -> list[Sheet]:
+def _read_sheets(archive: Archive, limits: Limits) -> list[Sheet]:
     # An annotation file that could not be opened still shows that the images are not backgrounds.
-    sheets = [Sheet(item.file) for item in archive.problems if extension(item.file) in READERS]
+    sheets = [
+        Sheet(item.file, limits) for item in archive.problems if extension(item.file) in READERS
+    ]
     for file, read in archive.files.items():
         if reader := READERS.get(extension(file)):
-            sheet = Sheet(file)
+            sheet = Sheet(file, limits)
             try:
                 reader(read(), sheet)
+                sheet.note_totals()
+            except TooLargeError:
+                raise
             except (InvalidInputError, ValidationError) as error:
-                sheet = Sheet(file)
+                sheet = Sheet(file, limits)
                 sheet.note(f"Left out: {describe(error)}.")
             sheets.append(sheet)
     return sheets
@@ -97,9 +102,8 @@ def _check_counts(sheets: list[Sheet], landmarks: int, limits: Limits) -> None:
     for sheet in sheets:
         for record in sheet.records:
             objects[record.image] += len(record.shapes)
-    check_limit(landmarks, limits.landmarks, "landmarks")
     check_limit(max(objects.values(), default=0), limits.objects_per_image, "objects on one image")
-    check_limit(objects.total() * landmarks, limits.points, "points")
+    limits.check_points(objects.total(), landmarks)
 
 
 def _find_images(sheets: list[Sheet], index: ImageIndex) -> dict[str, _Mentions]:
@@ -107,8 +111,22 @@ def _find_images(sheets: list[Sheet], index: ImageIndex) -> dict[str, _Mentions]
     for sheet in sheets:
         for record in sheet.records:
             with sheet.part(record.image):
-                mentions[index.find(record.image, sheet.file)][sheet].append(record)
+                mentions[index.find(record.image, sheet.file, record.alias)][sheet].append(record)
+    for image, group in mentions.items():
+        for sheet, records in group.items():
+            if not all(same_reference(record.image, records[0].image) for record in records):
+                _drop_lookalikes(image, records, sheet, index)
     return mentions
+
+
+def _drop_lookalikes(image: str, records: list[Record], sheet: Sheet, index: ImageIndex) -> None:
+    """Of different paths that end in one image's name, only its own path is sure to mean it."""
+    for record in records:
+        if index.beside(record.image, sheet.file) != image and record.image != image:
+            sheet.note(
+                f"Left out {record.image}: it is one of several paths that could be {image}."
+            )
+            record.shapes, record.incomplete = [], True
 
 
 def _in_background_folder(image: str) -> bool:
@@ -123,6 +141,9 @@ def _photo(
     if verify:
         read_grey(data)
     annotations = _annotations(Canvas(width, height, _orientation(_open(data))), mentions, rows)
+    incomplete = any(record.incomplete for records in mentions.values() for record in records)
+    if incomplete and not annotations and not _in_background_folder(name):
+        raise InvalidInputError("it has no usable annotation, and is not known to be a background")
     return Photo(name, width, height, hashlib.sha256(data).hexdigest(), annotations, read)
 
 
@@ -135,14 +156,17 @@ def _annotations(
             added = _place_record(record, sheet, stored, rows)
             try:
                 merged = merge(held, added)
+                differ = len(merged) > min(len(held), len(added))
+                if record.rival and record is not records[0] and differ:
+                    raise InvalidInputError("they do not mark the same objects")
             except InvalidInputError as error:
                 files = " and ".join(source.file for source in mentions)
                 raise InvalidInputError(f"it is annotated twice, in {files}: {error}") from error
             if len(merged) < len(held) + len(added):
                 sheet.note(f"An object on {record.image} is annotated twice; it is used once.")
+            elif held and added and record is records[0] and not sheet.one_object:
+                sheet.note(f"Another file marks other objects on {record.image}; all are used.")
             held = merged
-    if not held and any(record.incomplete for group in mentions.values() for record in group):
-        raise InvalidInputError("it has no usable annotation, and is not known to be a background")
     return tuple(held)
 
 

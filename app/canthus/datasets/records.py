@@ -1,5 +1,6 @@
 """What an annotation file says, in its own coordinates, before its images are looked at."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,8 @@ from pydantic import ValidationError
 
 from canthus.arrays import Floats
 from canthus.datasets.dataset import Problem
-from canthus.errors import InvalidInputError
+from canthus.datasets.limits import Limits
+from canthus.errors import InvalidInputError, TooLargeError
 from canthus.pipeline.faces import Box
 
 Point = tuple[float, float]
@@ -54,7 +56,7 @@ class Shape:
         elif np.isnan(self.points).any(axis=1).all():
             raise InvalidInputError("it has neither a box nor a point")
         if len(set(self.names)) < len(self.names):
-            twice = next(name for name in self.names if self.names.count(name) > 1)
+            twice = Counter(self.names).most_common(1)[0][0]
             raise InvalidInputError(f"it has two points named {twice!r}")
 
 
@@ -66,6 +68,10 @@ class Record:
     size: tuple[float, float] | None = None
     """The width and height that the file states."""
     shapes: list[Shape] = field(default_factory=list)
+    alias: str | None = None
+    """Another name to try for the image."""
+    rival: bool = False
+    """One of several people's accounts of the whole image, which must agree."""
     incomplete: bool = False
     """Something on it was left out, so it must not pass for a background."""
 
@@ -75,13 +81,35 @@ class Sheet:
     """One annotation file. A format's reader fills it in."""
 
     file: str
+    limits: Limits
     convention: Convention = Convention()
     records: list[Record] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    unread: Counter[str] = field(default_factory=Counter)
+    """How often each sort of annotation occurs that is neither a point nor a box."""
+    kinds: set[str] = field(default_factory=set)
+    """The labels of its objects."""
+    one_object: bool = False
+    """Whether the format needs a file for each object on an image."""
+    _by_image: dict[str, Record] = field(default_factory=dict)
 
     def add(self, image: str, size: tuple[float, float] | None = None) -> Record:
+        if not image.strip():
+            raise InvalidInputError("it names no image")
         self.records.append(Record(image, size))
         return self.records[-1]
+
+    def record_of(self, image: str) -> Record:
+        """For formats that name the image again for each object."""
+        if image not in self._by_image:
+            self._by_image[image] = self.add(image)
+        return self._by_image[image]
+
+    def note_totals(self) -> None:
+        for what, count in self.unread.items():
+            self.note(f"Left out {count} of {what}.")
+        if len(kinds := sorted(self.kinds - {""})) > 1:
+            self.note(f"Its labels ({', '.join(kinds[:10])}) are all read as one kind of object.")
 
     def note(self, cause: str) -> None:
         self.problems.append(Problem(self.file, cause))
@@ -91,6 +119,8 @@ class Sheet:
         """Turns a fault in one part of the file into a problem, so that the rest is still read."""
         try:
             yield
+        except TooLargeError:
+            raise
         except (InvalidInputError, ValidationError) as error:
             self.note(f"Left out {what}: {describe(error)}.")
             if record is not None:

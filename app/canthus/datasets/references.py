@@ -3,12 +3,14 @@
 import posixpath
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from canthus.datasets.archive import clean_path, leads_outside
+from canthus.datasets.archive import clean_path, extension, leads_outside
 from canthus.errors import InvalidInputError
+from canthus.pipeline.images import IMAGE_SUFFIXES
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://|/data/(upload|local-files)/", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
@@ -37,9 +39,16 @@ class ImageIndex:
         found = self._by_path.get(_fold(path))
         return _only(found) if found else None
 
-    def find(self, reference: str, file: str) -> str:
+    def find(self, reference: str, file: str, alias: str | None = None) -> str:
         """The image beside `file`, or else the one whose path ends most like `reference`."""
-        path = clean_path(_url_path(reference) if _URL.match(reference) else reference)
+        if image := self._search(reference, file) or (alias and self._search(alias, file)):
+            return image
+        if leads_outside(clean_path(posixpath.join(posixpath.dirname(file), _as_path(reference)))):
+            raise InvalidInputError("it lies outside the dataset, which has no image of that name")
+        raise InvalidInputError("the dataset has no such image")
+
+    def _search(self, reference: str, file: str) -> str | None:
+        path = _as_path(reference)
         for place in (path, f"images/{path}"):
             if image := self.beside(place, file):
                 return image
@@ -50,15 +59,24 @@ class ImageIndex:
             # a/1.png is not b/1.png in a dataset that has a folder a.
             if found and ("/" in tail or "/" not in key or _parent_name(key) not in self._folders):
                 return _only(_nearest(found, file))
-        if leads_outside(clean_path(posixpath.join(posixpath.dirname(file), path))):
-            raise InvalidInputError("it lies outside the dataset, which has no image of that name")
-        raise InvalidInputError("the dataset has no such image")
+        return None
 
 
-def _url_path(url: str) -> str:
-    path, _, query = url.partition("?")
+def names_an_image(reference: str) -> bool:
+    return extension(_as_path(reference)) in IMAGE_SUFFIXES
+
+
+def same_reference(first: str, second: str) -> bool:
+    return first == second or _fold(_as_path(first)) == _fold(_as_path(second))
+
+
+def _as_path(reference: str) -> str:
+    reference = reference.strip()
+    if not _URL.match(reference):
+        return clean_path(reference)
+    path, _, query = reference.partition("?")
     # Label Studio serves local storage as /data/local-files/?d=PATH.
-    return unquote(query.removeprefix("d=") if query.startswith("d=") else path)
+    return clean_path(unquote(query[2:] if query.startswith("d=") else path))
 
 
 def _fold(path: str) -> str:
@@ -77,10 +95,13 @@ def _tails(path: str) -> list[str]:
 
 
 def _nearest(images: list[str], file: str) -> list[str]:
-    """Those that share the most leading folders with `file`."""
-    shared = [len(posixpath.commonpath([image, file])) for image in images]
-    most = max(shared)
-    return [image for image, length in zip(images, shared, strict=True) if length == most]
+    """Up to two of the sorted `images` that share the most leading folders with `file`."""
+    folder = file
+    while folder := posixpath.dirname(folder):
+        start = bisect_left(images, f"{folder}/")
+        if near := [one for one in images[start : start + 2] if one.startswith(f"{folder}/")]:
+            return near
+    return images[:2]
 
 
 def _only(images: list[str]) -> str:

@@ -1,6 +1,5 @@
 """COCO keypoints. Coordinates are taken as they are."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,6 @@ def read_coco(content: object, sheet: Sheet) -> None:
         for category in document.categories or ()
         if category.keypoints
     }
-    others: Counter[str] = Counter()
     for index, entry in enumerate(document.annotations or (), 1):
         with sheet.part(f"annotation {index}"):
             image_id = _Owner.model_validate(entry).image_id
@@ -67,12 +65,11 @@ def read_coco(content: object, sheet: Sheet) -> None:
                 item = _Object.model_validate(entry)
                 category = item.category_id or ""
                 if names and category in titles and category not in names and not item.keypoints:
-                    others[titles[category]] += 1
+                    sheet.unread[f"{titles[category]!r}, a category without keypoints"] += 1
                     record.incomplete = True
                 else:
                     record.shapes.append(_shape(item, names.get(category)))
-    for title, count in others.items():
-        sheet.note(f"Left out {count} of category {title!r}, which has no keypoints.")
+                    sheet.kinds.add(titles.get(category, ""))
 
 
 def _read_images(entries: list[Any], sheet: Sheet) -> dict[str, Record]:
