@@ -62,6 +62,7 @@ def test_other_cells_settle_the_decimal_mark(tmp_path, cells, x):
     ("text", "cause"),
     [
         ("a.png,1,2,3,4", "no header"),
+        ("image,p_x,p_y", "names no images"),
         ("image;p_x;p_y\na.png;1.234;2", r"line 2: 1.234 could be 1234 or 1.2340"),
         ("image,x1,y1,x2,y2\na.png,1,2,3,4", "a box or two points"),
         ("image,p_x,p_y,q_x\na.png,1,2,3", "'q' has no y column"),
@@ -85,3 +86,10 @@ def test_a_bad_row_costs_only_itself(tmp_path):
         "t.csv: Left out line 2: 'one' is not a number.",
         "t.csv: Left out line 4: it names no image.",
     ]
+
+
+def test_a_total_row_and_decimal_point_numbers_add_no_landmarks(tmp_path):
+    text = "image,point,x,y\na.png,10.0,1,2\na.png,2.0,3,4\nTotal,12,4,6"
+    dataset = read(tmp_path, IMAGE | {"t.csv": text})
+    assert dataset.landmarks == ("2", "10")
+    assert causes(dataset) == "t.csv: Left out Total: the dataset has no such image."

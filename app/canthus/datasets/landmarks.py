@@ -8,7 +8,7 @@ from canthus.errors import InvalidInputError
 
 
 def choose_landmarks(sheets: list[Sheet]) -> tuple[str, ...]:
-    """The list that most objects have. Where no file gives a list, every name in natural order."""
+    """The list that most objects have. Where no file gives a list, every name that is used."""
     lists: Counter[tuple[str, ...]] = Counter()
     loose: set[str] = set()
     for sheet in sheets:
@@ -19,7 +19,8 @@ def choose_landmarks(sheets: list[Sheet]) -> tuple[str, ...]:
                 elif shape.names:
                     lists[shape.names] += 1
     if not lists:
-        return tuple(sorted(loose, key=natural_order))
+        implied = [name for sheet in sheets for name in sheet.order if name in loose]
+        return tuple(dict.fromkeys([*implied, *sorted(loose, key=natural_order)]))
     votes: Counter[frozenset[str]] = Counter()
     for names, count in lists.items():
         votes[frozenset(names)] += count

@@ -44,9 +44,9 @@ def read_dataset(path: Path, limits: Limits = DEFAULT_LIMITS, *, verify: bool = 
     archive = open_archive(path, limits)
     images = [file for file in archive.files if extension(file) in IMAGE_SUFFIXES]
     sheets = _read_sheets(archive, limits)
+    mentions = _find_images(sheets, ImageIndex(images))
     landmarks = choose_landmarks(sheets)
     _check_counts(sheets, len(landmarks), limits)
-    mentions = _find_images(sheets, ImageIndex(images))
     rows = {name: row for row, name in enumerate(landmarks)}
     photos = []
     problems = []
@@ -110,8 +110,11 @@ def _find_images(sheets: list[Sheet], index: ImageIndex) -> dict[str, _Mentions]
     mentions: dict[str, _Mentions] = defaultdict(lambda: defaultdict(list))
     for sheet in sheets:
         for record in sheet.records:
-            with sheet.part(record.image):
+            try:
                 mentions[index.find(record.image, sheet.file, record.alias)][sheet].append(record)
+            except InvalidInputError as error:
+                sheet.note(f"Left out {record.image}: {describe(error)}.")
+                record.shapes = []  # They get no say in the dataset's landmarks.
     for image, group in mentions.items():
         for sheet, records in group.items():
             if not all(same_reference(record.image, records[0].image) for record in records):

@@ -1,5 +1,7 @@
 """What an annotation file says, in its own coordinates, before its images are looked at."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -89,6 +91,8 @@ class Sheet:
     """How often each sort of annotation occurs that is neither a point nor a box."""
     kinds: set[str] = field(default_factory=set)
     """The labels of its objects."""
+    order: tuple[str, ...] = ()
+    """The order of its points, where the file implies one but its shapes do not list them."""
     one_object: bool = False
     """Whether the format needs a file for each object on an image."""
     _by_image: dict[str, Record] = field(default_factory=dict)
@@ -106,6 +110,8 @@ class Sheet:
         return self._by_image[image]
 
     def note_totals(self) -> None:
+        if not self.records and not self.problems:
+            self.note("It names no images.")
         for what, count in self.unread.items():
             self.note(f"Left out {count} of {what}.")
         if len(kinds := sorted(self.kinds - {""})) > 1:
@@ -145,6 +151,7 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def point_name(text: str) -> str:
-    """dlib pads numbers with zeros so that they sort; "07" and "7" are one point."""
-    text = text.strip()
-    return (text.lstrip("0") or "0") if text.isdecimal() else text
+    """dlib writes point 7 as "07", and a spreadsheet may write it as "7.0"."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    number = re.fullmatch(r"(\d+)(?:[.,]0+)?", text)
+    return (number[1].lstrip("0") or "0") if number else text

@@ -81,7 +81,7 @@ def _as_path(reference: str) -> str:
 
 def _fold(path: str) -> str:
     """Windows ignores case, and macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", path).casefold()
+    return unicodedata.normalize("NFKC", path).casefold()
 
 
 def _parent_name(path: str) -> str:

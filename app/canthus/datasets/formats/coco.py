@@ -17,7 +17,7 @@ class _Entry(BaseModel):
 
 class _Category(_Entry):
     id: str
-    name: str = ""
+    name: str | None = None
     keypoints: list[str] | None = None
 
 
@@ -49,7 +49,7 @@ class _Object(_Entry):
 def read_coco(content: object, sheet: Sheet) -> None:
     document = _Document.model_validate(content)
     records = _read_images(document.images, sheet)
-    titles = {category.id: category.name for category in document.categories or ()}
+    titles = {category.id: category.name or "" for category in document.categories or ()}
     names = {
         category.id: tuple(map(point_name, category.keypoints))
         for category in document.categories or ()

@@ -98,14 +98,11 @@ class _Table:
                     raise InvalidInputError("it names no point")
                 seen[name] = None
                 objects[record, self._cell(cells, "object")].append((line, cells))
-        # Every object gets a row for every name, so the limits apply before they are built.
-        self._sheet.limits.check_points(len(objects), len(seen))
-        names = _in_order(list(seen))
+        self._sheet.order = _in_order(list(seen))
         for (record, _), rows in objects.items():
             with self._sheet.part(f"the object at line {rows[0][0]}", record):
                 placed = self._gather(rows, pair)
-                points = [placed.get(name, MISSING) for name in names]
-                record.shapes.append(self._shape(names, points, rows[0][1]))
+                record.shapes.append(self._shape(tuple(placed), [*placed.values()], rows[0][1]))
 
     def _gather(self, rows: list[Row], pair: PointColumns) -> dict[str, Point]:
         placed = {}
@@ -159,6 +156,7 @@ class _Table:
             names,
             as_points(points),
             self._box(cells),
+            listed=not self._columns.is_long,
             ignore=self._cell(cells, "ignore").lower() not in {"", *_NO},
             attributes={self._columns.headings[index]: cells[index] for index in self._others},
         )
