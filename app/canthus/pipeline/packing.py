@@ -31,6 +31,22 @@ def require(condition: object, what: str) -> None:
         raise DamagedModelError(f"The model is inconsistent: {what}.")
 
 
+def require_whole(number: object, least: int, most: int, what: str) -> None:
+    """Demand a whole number in a range."""
+    require(type(number) is int and least <= number <= most, f"{what} must be {least} to {most}")
+
+
+def require_real(number: object, least: float, most: float, what: str) -> None:
+    """Demand a float in a range."""
+    require(isinstance(number, float) and least <= number <= most, f"{what} must be {least} to {most}")
+
+
+def require_indices(array: Any, count: int, what: str, least: int = 0) -> None:
+    """Demand a list of indices of `count` things."""
+    require_array(array, np.int64, (None,), what)
+    require(((array >= least) & (array < count)).all(), f"{what} must index {count} points")
+
+
 def require_array(array: object, dtype: type, shape: tuple[int | None, ...], what: str) -> None:
     """Demand a finite, contiguous array of this type and shape; None stands for any length."""
     require(
@@ -50,6 +66,9 @@ def pack(root: object) -> tuple[Any, dict[str, Array]]:
 
     def describe(value: Any, path: str) -> Any:
         if isinstance(value, np.ndarray):
+            if value.dtype == np.complex128:
+                arrays[path] = np.stack((value.real, value.imag), axis=-1)
+                return {"points": path}
             arrays[path] = np.ascontiguousarray(value)
             return {"array": path}
         if isinstance(value, tuple):
@@ -76,6 +95,8 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
         if "array" in value:
             # A copy is writable and aligned, so the kernels compile for one array type only.
             return np.array(arrays[value["array"]])
+        if "kind" not in value:
+            return np.array(arrays[value["points"]] @ (1, 1j), np.complex128)
         members = {name: build(item) for name, item in value.items() if name != "kind"}
         return _CLASS_OF_KIND[value["kind"]](**members)
 

@@ -1,12 +1,45 @@
-"""The one path from a grey image to faces."""
+"""The one path from a grey image to faces: find windows, move a shape in each, describe it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from canthus.arrays import Floats, Grey
+from canthus.arrays import Floats, Grey, Points
+from canthus.kernels.geometry import bounds, project, realign
+from canthus.pipeline.confidence import Confidence
 from canthus.pipeline.faces import Box, Face
-from canthus.pipeline.packing import require_array, stored
+from canthus.pipeline.finding import Candidates, Finder
+from canthus.pipeline.finding.cascade import SAME_FACE
+from canthus.pipeline.head import Head
+from canthus.pipeline.mipmap import Mipmap, Window
+from canthus.pipeline.outline import BOUND_TERMS, Outline
+from canthus.pipeline.packing import require, require_array, stored
+from canthus.pipeline.stages import CUES, Stage
+
+# A finder's window and the box from the landmarks differ in size by up to this ratio.
+_SIZE_DOUBT = 1.25
+
+
+class Estimate(NamedTuple):
+    """A shape in the window that aligns it, and what the last stage left to judge it by."""
+
+    window: Window
+    shape: Points
+    cues: Floats
+    moves: Points
+
+    @property
+    def points(self) -> Points:
+        """The shape in the image's pixels."""
+        return self.window.centre + self.window.axis * self.shape
+
+
+def window_of(box: Box) -> Window:
+    """Return the upright window around a box."""
+    centre = complex(box.x + box.width / 2, box.y + box.height / 2)
+    return Window(centre, complex(max(box.width, box.height)))
 
 
 @stored("pipeline")
@@ -14,16 +47,122 @@ from canthus.pipeline.packing import require_array, stored
 class Pipeline:
     landmarks: tuple[str, ...]
     mean_shape: Floats
-    """(N, 2) about the box's centre, in lengths of its longer side."""
+    """(N, 2) about the window's centre, in lengths of its side."""
+    finder: Finder | None = None
+    """Without one, the whole image is the object's window."""
+    stages: tuple[Stage, ...] = ()
+    confidence: Confidence | None = None
+    head: Head | None = None
+    outline: Outline | None = None
+    """Without one, the box is the points' bounds."""
+    reference: Points = field(init=False, repr=False)
+    _no_cues: Floats = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        require_array(self.mean_shape, np.float64, (len(self.landmarks), 2), "the mean shape")
+        count = len(self.landmarks)
+        require(count and all(isinstance(name, str) for name in self.landmarks), "no point names")
+        require_array(self.mean_shape, np.float64, (count, 2), "the mean shape")
+        require(self.finder is None or isinstance(self.finder, Finder), "the finder is none")
+        fits = [isinstance(stage, Stage) and stage.points == count for stage in self.stages]
+        if self.confidence is not None:
+            fits.append(isinstance(self.confidence, Confidence))
+            fits.append(len(self.confidence.weights) == count)
+        if self.head is not None:
+            fits.append(self.head.to_camera.shape[1] == count)
+        if self.outline is not None:
+            fits.append(isinstance(self.outline, Outline))
+            fits.append(self.outline.weights.shape[1] == BOUND_TERMS + 2 * count)
+        require(all(fits), f"a stage is not made for {count} points")
+        object.__setattr__(self, "reference", self.mean_shape.view(np.complex128)[:, 0])
+        object.__setattr__(self, "_no_cues", np.zeros((count, CUES), np.float32))
 
-    def search(self, grey: Grey, min_face: float, max_faces: int | None, min_score: float) -> list[Face]:
-        return [self.fit(grey, Box(-0.5, -0.5, grey.shape[1], grey.shape[0]))]
+    def search(
+        self, grey: Grey, min_face: float, max_faces: int | None, min_score: float
+    ) -> list[Face]:
+        """Return the faces in an image, largest first."""
+        if self.finder is None:
+            return [self.fit(grey, Box(-0.5, -0.5, grey.shape[1], grey.shape[0]))]
+        image = Mipmap(grey)
+        chance = min(max(min_score, 1e-30), 1 - 1e-15)
+        found = self.finder.search(image, min_face, math.log(chance / (1 - chance)))
+        found = found.only(np.argsort(-np.abs(found.axes)))
+        faces: list[Face] = []
+        for window, log_odds in zip(found.windows(), found.scores.tolist(), strict=True):
+            least = _size(faces[max_faces - 1]) if 0 < (max_faces or 0) <= len(faces) else min_face
+            if abs(window.axis) * _SIZE_DOUBT < least:
+                break
+            face = self.describe(image, self.estimate(image, window), log_odds)
+            if _size(face) >= min_face:
+                faces.append(face)
+                if max_faces is not None:
+                    faces = _distinct(faces)
+        return [_clipped(face, grey) for face in _distinct(faces)[:max_faces]]
 
     def fit(self, grey: Grey, box: Box) -> Face:
-        centre = (box.x + box.width / 2, box.y + box.height / 2)
-        points = self.mean_shape * max(box.width, box.height) + centre
-        count = len(points)
-        return Face(box, 1.0, points, np.full(count, 0.5), np.ones(count, bool), None)
+        """Return the face in a caller's box."""
+        window, log_odds = window_of(box), math.inf
+        image = Mipmap(grey, around=window)
+        if self.finder is not None:
+            window, log_odds = self.finder.inspect(image, window)
+        return _clipped(self.describe(image, self.estimate(image, window), log_odds), grey)
+
+    def start(self, window: Window) -> Estimate:
+        """Return the mean shape in a window."""
+        return Estimate(window, self.reference, self._no_cues, self.reference)
+
+    def advance(self, image: Mipmap, estimate: Estimate, stage: Stage) -> Estimate:
+        """Apply one stage, and move the window to fit the new shape."""
+        window, shape = estimate.window, estimate.shape
+        moved, cues = stage.apply(image, window, shape)
+        centre, axis, aligned = realign(*window, moved, self.reference)
+        return Estimate(Window(centre, axis), aligned, cues, moved - shape)
+
+    def estimate(self, image: Mipmap, window: Window) -> Estimate:
+        """Apply every stage."""
+        estimate = self.start(window)
+        for stage in self.stages:
+            estimate = self.advance(image, estimate, stage)
+        return estimate
+
+    def describe(self, image: Mipmap, estimate: Estimate, log_odds: float) -> Face:
+        """Return the answer for an estimate, its box not yet clipped."""
+        window, shape, cues, moves = estimate
+        points, visible = project(*window, shape, image.width, image.height)
+        pose = None
+        if self.head is not None:
+            pose, shown = self.head(shape, window.axis)
+            visible &= shown
+        if self.confidence is None:
+            confidence = np.full(len(shape), 0.5)
+        else:
+            confidence = self.confidence(shape, cues, moves, abs(window.axis), log_odds)
+        if self.outline is None:
+            low, high = bounds(estimate.points, 1e9)
+            box = Box(low.real, low.imag, (high - low).real, (high - low).imag)
+        else:
+            box = self.outline(window, shape)
+        score = 1 / (1 + math.exp(min(-log_odds, 700)))
+        return Face(box, score, points, confidence, visible, pose)
+
+
+def _size(face: Face) -> float:
+    return max(face.box.width, face.box.height)
+
+
+def _distinct(faces: list[Face]) -> list[Face]:
+    """Drop the weaker of two windows that led to one face, and put the largest first."""
+    if len(faces) < 2:
+        return faces
+    centres, axes = np.array([window_of(face.box) for face in faces]).T.copy()
+    kept = Candidates(centres, axes, np.array([face.score for face in faces])).best(*SAME_FACE)
+    return sorted((faces[index] for index in kept), key=_size, reverse=True)
+
+
+def _clipped(face: Face, grey: Grey) -> Face:
+    x, y, width, height = face.box
+    last_x, last_y = grey.shape[1] - 1.0, grey.shape[0] - 1.0
+    if x >= 0 and y >= 0 and x + width <= last_x and y + height <= last_y:
+        return face
+    left, right = (min(max(edge, 0.0), last_x) for edge in (x, x + width))
+    top, bottom = (min(max(edge, 0.0), last_y) for edge in (y, y + height))
+    return replace(face, box=Box(left, top, right - left, bottom - top))

@@ -1,0 +1,75 @@
+"""The probability that each point lies within the model's tolerance of the truth."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from canthus.arrays import Floats, Points
+from canthus.kernels.compiler import kernel
+from canthus.pipeline.packing import require_array, require_real, stored
+from canthus.pipeline.stages import CUES
+
+# For each point: the last stage's cues, and how far that stage moved it.
+POINT_EVIDENCE = CUES + 1
+# For the face: the finder's score, the ruler's length, the size in pixels, and a constant.
+FACE_EVIDENCE = 4
+
+
+@kernel
+def evidence(cues: Floats, moves: Points, ruler: float, size: float, log_odds: float) -> Floats:
+    """Return what confidence is computed from: each point's evidence in turn, then the face's."""
+    values = np.empty(len(moves) * POINT_EVIDENCE + FACE_EVIDENCE)
+    for point, move in enumerate(moves):
+        for cue in range(CUES):
+            values[point * POINT_EVIDENCE + cue] = cues[point, cue]
+        values[point * POINT_EVIDENCE + CUES] = math.sqrt(abs(move))
+    values[-4], values[-3] = min(max(log_odds, -6), 6), math.log(ruler)
+    values[-2], values[-1] = min(40 / size, 2), 1
+    return values
+
+
+@kernel
+def _logistic(weights: Floats, values: Floats) -> Floats:
+    chances = np.empty(len(weights))
+    for point, row in enumerate(weights):
+        log_odds = 0.0
+        for index, weight in enumerate(row):
+            log_odds += weight * values[index]
+        chances[point] = 1 / (1 + math.exp(-log_odds)) if log_odds > -30 else 0.0
+    return chances
+
+
+@stored("ruler")
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """The length that errors are measured in, such as the distance between the eyes."""
+
+    weights: Points
+    """(points,) the length is that of this weighted sum of the points."""
+    shortest: float
+    """In windows. A profile has no eye distance to speak of; with no weights, this is the length."""
+
+    def __call__(self, shape: Points) -> float:
+        return max(abs(complex(self.weights.dot(shape))), self.shortest)
+
+
+@stored("confidence")
+@dataclass(frozen=True, eq=False)
+class Confidence:
+    """A logistic regression, fitted on faces that the stages never trained on."""
+
+    ruler: Ruler
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        count = len(self.weights)
+        width = count * POINT_EVIDENCE + FACE_EVIDENCE
+        require_array(self.weights, np.float64, (count, width), "the confidence's weights")
+        require_array(self.ruler.weights, np.complex128, (count,), "the ruler")
+        require_real(self.ruler.shortest, 1e-6, 1e3, "the ruler's least length")
+
+    def __call__(
+        self, shape: Points, cues: Floats, moves: Points, size: float, log_odds: float
+    ) -> Floats:
+        return _logistic(self.weights, evidence(cues, moves, self.ruler(shape), size, log_odds))

@@ -1,0 +1,69 @@
+"""Our own finder: the scanner proposes, and verifiers of rising cost decide."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from canthus.pipeline.finding import Candidates
+from canthus.pipeline.finding.scanner import Scanner
+from canthus.pipeline.finding.verifier import Verifier
+from canthus.pipeline.mipmap import Mipmap, Window
+from canthus.pipeline.packing import require, require_real, stored
+
+# Two windows on one face share more than this of their union, or of the smaller window.
+SAME_FACE = (0.35, 0.7)
+# Between steps only near-copies go, as the next step may tell neighbours apart.
+_SAME_WINDOW = 0.55
+# A caller's window that the verifier moves by more than this share gets another look.
+_SETTLED = 0.2
+_MOST_LOOKS = 3
+
+
+@stored("cascade")
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    scanner: Scanner
+    verifiers: tuple[Verifier, ...]
+    gain: float = 1.0
+    """With `shift`, turns the last step's score into calibrated log-odds."""
+    shift: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.scanner, Scanner), "a finder has no scanner")
+        require(all(isinstance(step, Verifier) for step in self.verifiers), "a verifier is none")
+        require_real(self.gain, 1e-6, 1e6, "a finder's gain")
+        require_real(self.shift, -1e6, 1e6, "a finder's shift")
+
+    def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
+        found = self.shortlist(image, min_face)
+        if self.verifiers:
+            # A second look, at the corrected windows, scores and fits them better.
+            found = self.verifiers[-1](image, found.distinct(_SAME_WINDOW))
+        found = found._replace(scores=found.scores * self.gain + self.shift)
+        return found.only(found.scores >= least).distinct(*SAME_FACE)
+
+    def shortlist(self, image: Mipmap, min_face: float) -> Candidates:
+        """Return the proposals that pass every verifier once."""
+        found = self.scanner.propose(image, min_face)
+        for verifier in self.verifiers:
+            found = verifier(image, found.distinct(_SAME_WINDOW))
+            found = found.only(found.scores > verifier.threshold)
+        return found
+
+    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
+        if not self.verifiers:
+            return self._rescan(image, window)
+        for _ in range(_MOST_LOOKS):
+            one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
+            found = self.verifiers[-1](image, one)
+            before, (window,) = window, found.windows()
+            moved = max(abs(window.centre - before.centre) * 2, abs(window.axis - before.axis))
+            if moved < _SETTLED * abs(before.axis):
+                break
+        return window, float(found.scores[0]) * self.gain + self.shift
+
+    def _rescan(self, image: Mipmap, window: Window) -> tuple[Window, float]:
+        """The scanner's windows are no better than a caller's, so it only gives the score."""
+        found = self.scanner.scan(image, self.scanner.around(window))
+        near = found.scores[np.abs(found.centres - window.centre) < abs(window.axis) / 3]
+        return window, float(near.max(initial=-30 / self.gain)) * self.gain + self.shift

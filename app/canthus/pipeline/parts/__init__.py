@@ -1,0 +1,1 @@
+"""The part-model engine: appearance plus deformation, maximised exactly on a tree."""

@@ -1,0 +1,95 @@
+"""How parts may lie relative to each other (thesis 3.1.2), and the search that this allows."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from canthus.arrays import Floats, Ints, Points
+from canthus.kernels import maxsum
+from canthus.pipeline.packing import require, require_array, stored
+
+
+@runtime_checkable
+class Deformation(Protocol):
+    """A forest of parts, a tree a view, with a cost on its edges that is linear in its weights."""
+
+    @property
+    def parents(self) -> Ints:
+        """(parts,) each below its own index, or -1 for a root; a tree's parts are consecutive."""
+
+    @property
+    def regions(self) -> Ints:
+        """(parts, 4) where each part may lie: x0, y0, x1, y1, the ends left out."""
+
+    @property
+    def size(self) -> int:
+        """The number of weights."""
+
+    def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
+        """Return each tree's best total and the (parts, 2) places. `scores` turn into beliefs."""
+
+    def soften(
+        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
+    ) -> tuple[Points, Floats]:
+        """Return the places between the grid's points, and (parts, 2) cues to their certainty."""
+
+    def features(self, places: Ints) -> tuple[Ints, Floats]:
+        """Return the indices and values of the features of these places."""
+
+    def penalising(self) -> Ints:
+        """Return the indices of the weights that must not be positive."""
+
+
+@stored("springs")
+@dataclass(frozen=True, eq=False)
+class Springs:
+    """The displacement cost (thesis 3.10; RTSM's springs)."""
+
+    parents: Ints
+    regions: Ints
+    reach: Ints
+    """(parts, 4) how far each part may lie from its parent, in the form of a region."""
+
+    def __post_init__(self) -> None:
+        require_array(self.parents, np.int64, (None,), "the parents")
+        root = 0
+        for part, parent in enumerate(self.parents.tolist()):
+            require(parent == -1 or root <= parent < part, "the parts do not form trees")
+            root = part if parent == -1 else root
+        for boxes, what in ((self.regions, "regions"), (self.reach, "reaches")):
+            require_array(boxes, np.int64, (len(self.parents), 4), f"the {what}")
+            require(boxes.min() >= -512 and boxes.max() <= 512, f"the {what} are too large")
+            require((boxes[:, :2] < boxes[:, 2:]).all(), f"one of the {what} is empty")
+        require(self.regions.min() >= 0, "a region starts outside the frame")
+
+    @property
+    def size(self) -> int:
+        return 4 * len(self.parents)
+
+    def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
+        forest = self._forest(weights)
+        maxsum.pass_messages(scores, *forest)
+        return maxsum.best_places(scores, *forest)
+
+    def peaks(
+        self, scores: Floats, weights: Floats, biases: Floats, threshold: float
+    ) -> tuple[Floats, Ints, Ints]:
+        """Return every locally best placement over `threshold`: totals, trees and places."""
+        forest = self._forest(weights)
+        maxsum.pass_messages(scores, *forest)
+        return maxsum.peaks(scores, *forest, biases, threshold)
+
+    def soften(
+        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
+    ) -> tuple[Points, Floats]:
+        return maxsum.soften(beliefs, *self._forest(weights), places, sharpness)
+
+    def features(self, places: Ints) -> tuple[Ints, Floats]:
+        return np.arange(self.size), maxsum.stretches(self.parents, self.reach, places).ravel()
+
+    def penalising(self) -> Ints:
+        return np.arange(self.size).reshape(-1, 4)[:, 2:].ravel()
+
+    def _forest(self, weights: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+        return self.parents, self.regions, self.reach, weights.reshape(-1, 4)

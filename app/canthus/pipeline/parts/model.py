@@ -1,0 +1,44 @@
+"""A part model: the score of thesis 3.1 and of RTSM's equation 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from canthus.arrays import Array, Floats
+from canthus.pipeline.packing import require, require_array, stored
+from canthus.pipeline.parts.appearance import Appearance
+from canthus.pipeline.parts.deformation import Deformation
+
+
+@stored("part_model")
+@dataclass(frozen=True, eq=False)
+class PartModel:
+    """A mixture with one tree for each view."""
+
+    appearance: Appearance
+    deformation: Deformation
+    appearance_weights: Array
+    deformation_weights: Floats
+    biases: Floats
+    """(views,) added to each view's total."""
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.appearance, Appearance), "a part model has no appearance")
+        require(isinstance(self.deformation, Deformation), "a part model has no deformation")
+        parents = self.deformation.parents
+        require(self.appearance.parts == len(parents), "the parts differ in number")
+        kind = self.appearance_weights.dtype.type
+        require(kind in self.appearance.weight_types, "the part weights have the wrong type")
+        require_array(self.appearance_weights, kind, (self.appearance.size,), "the part weights")
+        require_array(self.deformation_weights, np.float32, (self.deformation.size,), "the springs")
+        require_array(self.biases, np.float64, (int((parents < 0).sum()),), "the views' biases")
+
+    def trees(self) -> list[slice]:
+        """The parts of each view."""
+        parents = self.deformation.parents
+        starts = np.flatnonzero(parents < 0).tolist()
+        return [slice(*ends) for ends in zip(starts, [*starts[1:], len(parents)], strict=True)]
+
+    def scores(self, encoded: Array) -> Floats:
+        """Return each part's appearance score at each place."""
+        return self.appearance.score(encoded, self.appearance_weights, self.deformation.regions)

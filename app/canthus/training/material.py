@@ -1,0 +1,140 @@
+"""Everything that the learners draw on, prepared once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+from numpy.random import Generator
+
+from canthus.arrays import Floats, Grey, Ints, Points
+from canthus.datasets.dataset import Photo
+from canthus.kernels.geometry import align
+from canthus.pipeline.confidence import Ruler
+from canthus.pipeline.mipmap import Window
+from canthus.training.examples import Example, PixelFile, shrink
+from canthus.training.progress import Progress
+from canthus.training.recipe import Recipe, Variation
+from canthus.training.shapes import fit_window, indices_of, into, mirrored
+from canthus.training.solid import Solid, learn_solid
+from canthus.training.sources import Marked, Sources, stacked
+from canthus.training.variation import Backdrops, vary
+
+_BACKDROP_SIDE = 256
+_MOST_BACKDROPS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    recipe: Recipe
+    sources: Sources
+    reference: Points
+    """The mean shape, in the finder's window."""
+    twins: Ints | None
+    """Each point's counterpart in a mirror."""
+    ruler: Ruler
+    solid: Solid | None
+    train: list[Example]
+    kept: list[Example]
+    backdrops: Backdrops
+
+    def indices(self, points: list[int | str]) -> Ints:
+        return indices_of(points, self.sources.landmarks)
+
+    def rng(self, *keys: int) -> Generator:
+        """Return a stream of its own for each draw, so that threads cannot change a result."""
+        return np.random.default_rng((self.recipe.seed, *keys))
+
+    def draw(
+        self,
+        example: Example,
+        variation: Variation | None,
+        resolution: float,
+        rng: Generator,
+        span: float = 1.7,
+    ) -> Example:
+        """Return the example mirrored half of the time, and altered if there is a `variation`."""
+        if self.twins is not None and rng.random() < 0.5:
+            example = example.mirrored(self.twins)
+        if variation is None:
+            return example
+        varied = vary(example, variation, self.backdrops, resolution, rng, span)
+        return replace(varied, window=Window(*align(varied.points, self.reference)))
+
+    def errors(self, example: Example, points: Points) -> Floats:
+        """Return each point's distance from the example's, in % of the ruler."""
+        length = self.ruler(into(example.window, example.points)) * abs(example.window.axis)
+        return np.abs(points - example.points) * (100 / length)
+
+
+def twins_of(recipe: Recipe, landmarks: tuple[str, ...]) -> Ints | None:
+    if recipe.mirror is None:
+        return None
+    twins = np.arange(len(landmarks))
+    for pair in recipe.mirror:
+        one, other = indices_of(pair, landmarks)
+        twins[one], twins[other] = other, one
+    return twins
+
+
+def prepare(
+    recipe: Recipe, sources: Sources, reference: Points, pixels: PixelFile, progress: Progress
+) -> Material:
+    """Cut out every labelled object, and guess the points that lack a label."""
+    twins = twins_of(recipe, sources.landmarks)
+    if twins is not None:
+        reference = (reference + mirrored(reference, twins)) / 2
+    solid = None
+    if recipe.head and twins is not None:
+        solid = learn_solid(*stacked(sources.train.marked), reference, twins)
+    resolution = 1.15 * max([80, *(stage.resolution for stage in recipe.stages)])
+    spans = progress.split(len(sources.train.marked), len(sources.kept.marked), len(sources.train.empty))
+    train, kept = (
+        _examples(split.marked, reference, solid, lambda e: e.cut(resolution, pixels), span)
+        for split, span in zip((sources.train, sources.kept), spans, strict=False)
+    )
+
+    def backdrop(photo: Photo) -> Callable[[], Grey]:
+        return pixels.keep(shrink(photo.grey(), _BACKDROP_SIDE / min(photo.height, photo.width))[0])
+
+    backdrops = list(spans[2].map(backdrop, sources.train.empty[:_MOST_BACKDROPS], chunk=4))
+    ruler = _ruler(recipe, sources.landmarks, reference)
+    return Material(recipe, sources, reference, twins, ruler, solid, train, kept, backdrops)
+
+
+def _ruler(recipe: Recipe, landmarks: tuple[str, ...], reference: Points) -> Ruler:
+    weights = np.zeros(len(landmarks), complex)
+    if recipe.ruler is None:
+        return Ruler(weights, 1.0)
+    for points, sign in ((recipe.ruler.start, -1), (recipe.ruler.end, 1)):
+        weights[indices_of(points, landmarks)] += sign / len(points)
+    return Ruler(weights, max(0.7 * float(abs(weights @ reference)), 1e-3))
+
+
+def _examples(
+    objects: list[Marked],
+    reference: Points,
+    solid: Solid | None,
+    cut: Callable[[Example], Example],
+    progress: Progress,
+) -> list[Example]:
+    shapes, labelled = stacked(objects)
+    depths, yaws = np.zeros(shapes.shape), np.zeros(len(shapes))
+    if solid is not None:
+        shapes, depths, yaws = solid.complete(shapes, labelled)
+    else:
+        for shape, mask in zip(shapes, labelled, strict=True):
+            centre, axis = fit_window(shape, mask, reference)
+            shape[~mask] = centre + axis * reference[~mask]
+
+    def from_photo(rows: list[int]) -> list[Example]:
+        grey, examples = partial(np.asarray, objects[rows[0]].photo.grey()), []
+        for row in rows:
+            window = Window(*align(shapes[row], reference))
+            unit_depths = (depths[row] - depths[row].mean()) / abs(window.axis)
+            examples.append(cut(Example(grey, window, shapes[row], labelled[row], unit_depths, yaws[row])))
+        return examples
+
+    photos = [list(rows) for _, rows in groupby(range(len(objects)), lambda row: objects[row].photo)]
+    return [example for examples in progress.map(from_photo, photos, chunk=4) for example in examples]

@@ -1,0 +1,50 @@
+"""Learns where parts may lie, and the frame that holds them (thesis figure 3.2)."""
+
+import numpy as np
+
+from canthus.arrays import Floats, Ints, Points
+from canthus.pipeline.parts.appearance import Appearance
+from canthus.pipeline.parts.deformation import Springs
+from canthus.pipeline.stages.placement import NormalizedFrame
+from canthus.training.shapes import as_xy
+
+
+def extent(places: Points, outliers: float) -> Ints:
+    """Return (parts, 4) regions that hold (n, parts) places, but for a share on each side."""
+    low, high = np.rint(np.quantile(as_xy(places), (outliers, 1 - outliers), axis=0))
+    return np.concatenate((low, high + 1), axis=1).astype(np.int64)
+
+
+def reach_of(places: Points, parents: Ints, outliers: float) -> Ints:
+    """Return how far each part lies from its parent, with a step to spare on each side."""
+    displacements = np.where(parents < 0, 0, places - places[:, parents])
+    return extent(displacements, outliers) + np.array((-1, -1, 1, 1))
+
+
+def frame_around(
+    appearance: Appearance, regions: Ints, resolution: float
+) -> tuple[NormalizedFrame, Ints]:
+    """Given regions about the window's centre, return the least frame and the regions in it."""
+    # Each axis in turn: with the other one far off, the least coordinate is this one's.
+    shift = [
+        -appearance.frame_for(regions + np.tile(far, 2))[0] for far in ((0, 10_000), (10_000, 0))
+    ]
+    regions = regions + np.tile(shift, 2)
+    _, height, width = appearance.frame_for(regions)
+    x, y = (appearance.offset + appearance.stride * step for step in shift)
+    return NormalizedFrame(float(resolution), float(x), float(y), height, width), regions
+
+
+def nearest_allowed(springs: Springs, places: Points) -> Ints:
+    """Round (parts,) places to the grid, and into the regions and reaches."""
+    allowed: Ints = np.rint(as_xy(places)).astype(np.int64)
+    allowed = allowed.clip(springs.regions[:, :2], springs.regions[:, 2:] - 1)
+    return allowed
+
+
+def distances(places: Points, height: int, width: int) -> Floats:
+    """Return (parts, height, width) distances from each grid point to each part's place."""
+    across = (np.arange(width, dtype=np.float32) - places.real.astype(np.float32)[:, None]) ** 2
+    down = (np.arange(height, dtype=np.float32) - places.imag.astype(np.float32)[:, None]) ** 2
+    lengths: Floats = np.sqrt(down[:, :, None] + across[:, None])
+    return lengths

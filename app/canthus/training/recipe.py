@@ -1,0 +1,188 @@
+"""A recipe: every choice that a training run makes. docs/training.md explains the fields."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Role = Literal["points", "validation", "pose", "boxes", "negatives"]
+# A point is given by its name or by its position, counted from 0.
+Point = int | str
+Share = Annotated[float, Field(ge=0, le=1)]
+Samples = Annotated[int, Field(ge=16, le=5_000_000)]
+Resolution = Annotated[float, Field(ge=12, le=256)]
+Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1, max_length=16)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Source(Section):
+    """A dataset, and what it is for."""
+
+    dataset: str
+    roles: list[Role] = ["points"]
+    kept_back: Annotated[float, Field(ge=0, le=0.9)] = 0.1
+    group: str | None = None
+    """A pattern; photos whose file names give the same match are kept back together."""
+    point_map: dict[str, str] | None = None
+    credit: str = ""
+    terms: str = ""
+
+
+class Variation(Section):
+    """How often, or how far, training images are altered."""
+
+    turn: Annotated[float, Field(ge=0, le=30)] = 0
+    """The spread, in degrees, of turns out of the image's plane. Needs `head`."""
+    stretch: Annotated[float, Field(ge=0, le=0.3)] = 0.04
+    occlusion: Share = 0.25
+    degradation: Share = 0.25
+    cut: Share = 0.08
+
+
+class Jitter(Section):
+    """The spread of the windows that training starts from."""
+
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.03
+    scale: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    roll: Annotated[float, Field(ge=0, le=180)] = 4
+
+
+class ViewRecipe(Section):
+    """One tree of a TSM."""
+
+    points: Annotated[list[Point], Field(min_length=1, max_length=128)]
+    yaw: tuple[float, float] = (-180, 180)
+    """The faces that it learns from, in degrees. Needs `head`."""
+    roll: float = 0
+    mirrored: bool = False
+    """Adds its mirror image as a view that shares its weights."""
+
+
+class TsmRecipe(Section):
+    """A tree-structured model of HOG parts, learned by latent SVM."""
+
+    views: Annotated[list[ViewRecipe], Field(min_length=1, max_length=32)]
+    resolution: Resolution
+    cell: Annotated[int, Field(ge=2, le=16)] = 4
+    side: Annotated[int, Field(ge=1, le=8)] = 3
+    cost: Annotated[float, Field(gt=0)] = 0.02
+    """Equation 7's weight on each margin violation."""
+    rounds: Annotated[int, Field(ge=1, le=10)] = 3
+    samples: Samples = 12_000
+
+
+class ScannerRecipe(TsmRecipe):
+    resolution: Annotated[float, Field(ge=12, le=64)] = 24
+    proposals: Annotated[int, Field(ge=1, le=10_000)] = 600
+    """The false windows that pass, for each megapixel searched from 40 px up."""
+
+
+class VerifierRecipe(Section):
+    side: Annotated[int, Field(ge=16, le=128, multiple_of=4)]
+    layers: list[tuple[int, int, int]]
+    """Each convolution's side, stride and channels; the last must leave one pixel."""
+    samples: Samples
+    recall: Share = 0.99
+    """The share of the kept-back faces that reach it which it must pass on."""
+
+
+class FinderRecipe(Section):
+    reuse: str | None = None
+    """A model whose finder serves as it is."""
+    scanner: ScannerRecipe | None = None
+    verifiers: list[VerifierRecipe] = []
+    forehead: Annotated[float, Field(ge=0, le=3)] = 0
+    """How far a box reaches above the points, as a share of their height."""
+
+
+class PartRecipe(Section):
+    points: Annotated[list[Point], Field(min_length=1)]
+    """The part lies at their mean. With one point, it places that point."""
+    parent: int | None = None
+    """An earlier part. If no part has one, the tree is learned."""
+    patches: list[tuple[int, int]] | None = None
+
+
+class StructuredRecipe(Section):
+    """A pass of the thesis's detector, learned by structured-output SVM."""
+
+    kind: Literal["structured"] = "structured"
+    parts: Annotated[list[PartRecipe], Field(min_length=1, max_length=128)]
+    resolution: Resolution = 40
+    patches: list[tuple[int, int]] = [(10, 10), (20, 20), (24, 24)]
+    """The width and height that each level of the LBP pyramid covers."""
+    jitter: Jitter = Jitter()
+    variation: Variation | None = None
+    lambdas: Lambdas = [0.03, 0.1, 0.3]
+    samples: Samples = 40_000
+    epochs: Annotated[int, Field(ge=1, le=200)] = 2
+    bsvr: bool = False
+
+
+class LatentRecipe(TsmRecipe):
+    """RTSM's r-TSM."""
+
+    kind: Literal["latent"] = "latent"
+    resolution: Resolution = 64
+    jitter: Jitter = Jitter()
+    bsvr: bool = True
+
+
+class NetworkRecipe(Section):
+    local: Annotated[int, Field(ge=16, le=128, multiple_of=16)] = 32
+    hidden: list[Annotated[int, Field(ge=16, le=2048, multiple_of=16)]] = [256]
+    epochs: Annotated[int, Field(ge=1, le=200)] = 6
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
+
+
+class RefinementRecipe(Section):
+    kind: Literal["refinement"] = "refinement"
+    resolution: Resolution
+    points: list[Point] | None = None
+    """Those that it looks at; all by default."""
+    cell: Annotated[int, Field(ge=2, le=16)] = 3
+    side: Annotated[int, Field(ge=1, le=8)] = 3
+    spacing: Annotated[float, Field(ge=1, le=16)] = 4.5
+    samples: Samples = 40_000
+    starts: Annotated[int, Field(ge=1, le=32)] = 3
+    """Starting shapes tried on each altered image."""
+    lambdas: Lambdas = [0.003, 0.01, 0.03, 0.1]
+    rank: Annotated[int, Field(ge=16, le=512, multiple_of=16)] = 64
+    network: NetworkRecipe | None = None
+    """Replaces ridge regression. Needs the `torch` extra."""
+    optional: bool = False
+    """Leave the stage out unless it lowers the validation error."""
+
+
+StageRecipe = Annotated[
+    StructuredRecipe | LatentRecipe | RefinementRecipe, Field(discriminator="kind")
+]
+
+
+class RulerRecipe(Section):
+    """Errors are in % of the distance between the means of two sets of points."""
+
+    start: Annotated[list[Point], Field(min_length=1)]
+    end: Annotated[list[Point], Field(min_length=1)]
+
+
+class Recipe(Section):
+    data: Annotated[list[Source], Field(min_length=1)]
+    landmarks: list[str] | None = None
+    """Names for the first `points` dataset's points; its own by default."""
+    mirror: list[tuple[Point, Point]] | None = None
+    """The pairs that swap in a mirror. Without it, nothing is mirrored."""
+    ruler: RulerRecipe | None = None
+    """The window's side by default."""
+    tolerance: Annotated[float, Field(gt=0)] = 8
+    """Confidence is the probability of an error under this."""
+    head: bool = False
+    finder: FinderRecipe | None = None
+    """Without one, the whole image is the object's window."""
+    stages: Annotated[list[StageRecipe], Field(max_length=16)] = []
+    variation: Variation = Variation()
+    seed: Annotated[int, Field(ge=0)] = 0
+    terms: str = ""
+    limits: list[str] = []
