@@ -1,5 +1,7 @@
 """Turns a pipeline into plain JSON and named arrays, and back. No code is ever loaded from a file."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -104,3 +106,12 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
         return build(description)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         raise DamagedModelError(f"The model is inconsistent: {error!r}.") from error
+
+
+def checksum(root: object) -> str:
+    """Return the SHA-256 of everything that `pack` would store."""
+    description, arrays = pack(root)
+    digest = hashlib.sha256(json.dumps(description).encode())
+    for array in arrays.values():
+        digest.update(array.tobytes())
+    return digest.hexdigest()

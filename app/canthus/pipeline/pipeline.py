@@ -100,11 +100,14 @@ class Pipeline:
 
     def fit(self, grey: Grey, box: Box) -> Face:
         """Return the face in a caller's box."""
-        window, log_odds = window_of(box), math.inf
+        window = window_of(box)
         image = Mipmap(grey, around=window)
-        if self.finder is not None:
-            window, log_odds = self.finder.inspect(image, window)
+        window, log_odds = self.inspect(image, window)
         return _clipped(self.describe(image, self.estimate(image, window), log_odds), grey)
+
+    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
+        """Return a caller's window as the finder corrects it, and the log-odds of a face in it."""
+        return (window, math.inf) if self.finder is None else self.finder.inspect(image, window)
 
     def start(self, window: Window) -> Estimate:
         """Return the mean shape in a window."""

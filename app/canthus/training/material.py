@@ -62,10 +62,13 @@ class Material:
         varied = vary(example, variation, self.backdrops, resolution, rng, span)
         return replace(varied, window=Window(*align(varied.points, self.reference)))
 
+    def ruler_length(self, example: Example) -> float:
+        """In the example's pixels."""
+        return self.ruler(into(example.window, example.points)) * abs(example.window.axis)
+
     def errors(self, example: Example, points: Points) -> Floats:
         """Return each point's distance from the example's, in % of the ruler."""
-        length = self.ruler(into(example.window, example.points)) * abs(example.window.axis)
-        return np.abs(points - example.points) * (100 / length)
+        return np.abs(points - example.points) * (100 / self.ruler_length(example))
 
 
 def twins_of(recipe: Recipe, landmarks: tuple[str, ...]) -> Ints | None:

@@ -1,8 +1,9 @@
 """Tells a listener how far training is, and spreads loops over the cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self, TypeVar
@@ -65,3 +66,26 @@ class Progress:
                 results = ahead.pop(0).result()
                 ahead += [pool.submit(apply, s) for s in starts[index + THREADS + 1 :][:1]]
                 yield from results
+
+    def side_by_side(
+        self, function: Callable[[_Item, Callable[[float], None]], _Result], items: Sequence[_Item]
+    ) -> list[_Result]:
+        """Run long tasks on all cores. Each gets a function to call with the share it has done."""
+        shares, abandoned = [0.0] * len(items), threading.Event()
+
+        def task(index: int) -> _Result:
+            def tick(share: float) -> None:
+                if abandoned.is_set():
+                    raise CancelledError
+                shares[index] = share
+
+            return function(items[index], tick)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            tasks = [pool.submit(task, index) for index in range(len(items))]
+            try:
+                while wait(tasks, timeout=0.2).not_done:
+                    self.tick(sum(shares) / len(shares))
+            finally:
+                abandoned.set()
+        return [task.result() for task in tasks]

@@ -87,6 +87,11 @@ class VerifierRecipe(Section):
     recall: Share = 0.99
     """The share of the kept-back faces that reach it which it must pass on."""
 
+    @property
+    def cost(self) -> float:
+        """Roughly, in seconds."""
+        return self.samples * self.side**3 / 7e8
+
 
 class FinderRecipe(Section):
     reuse: str | None = None
@@ -135,6 +140,9 @@ class NetworkRecipe(Section):
     hidden: list[Annotated[int, Field(ge=16, le=2048, multiple_of=16)]] = [256]
     epochs: Annotated[int, Field(ge=1, le=200)] = 6
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
+    """The share of the points that a step does not see."""
+    rate: Annotated[float, Field(gt=0, le=1)] = 2e-3
+    decay: Annotated[float, Field(ge=0, le=10)] = 0.1
 
 
 class RefinementRecipe(Section):
@@ -182,6 +190,8 @@ class Recipe(Section):
     finder: FinderRecipe | None = None
     """Without one, the whole image is the object's window."""
     stages: Annotated[list[StageRecipe], Field(max_length=16)] = []
+    start: Jitter = Jitter(shift=0.07, scale=0.1, roll=10)
+    """How far a window is off when no verifier corrects it."""
     variation: Variation = Variation()
     seed: Annotated[int, Field(ge=0)] = 0
     terms: str = ""

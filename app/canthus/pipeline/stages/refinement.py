@@ -22,6 +22,8 @@ from canthus.pipeline.stages import CUES
 
 # However wild a shape is, a frame spans no more than this many windows from the centre.
 _FARTHEST = 1.5
+# The shape enters the layers at this many times its size, to share a scale with the features.
+SHAPE_GAIN = 16
 
 
 @stored("descriptors")
@@ -93,7 +95,7 @@ class Refinement:
     def apply(self, image: Mipmap, window: Window, shape: Points) -> tuple[Points, Floats]:
         descriptors = self.descriptors(image, window, shape)
         features = descriptors if self.local is None else self.local(descriptors)
-        values = np.concatenate((features, shape.view(np.float64)), dtype=np.float32)
+        values = np.concatenate((features, shape.view(np.float64) * SHAPE_GAIN), dtype=np.float32)
         for layer in self.layers:
             values = layer(values)
         count = self.points

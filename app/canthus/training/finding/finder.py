@@ -22,7 +22,7 @@ def learn_finder(
 ) -> Cascade:
     assert recipe.scanner is not None
     scanner_recipe, sources = recipe.scanner, material.sources
-    costs = [verifier.samples * verifier.side**3 / 5e8 for verifier in recipe.verifiers]
+    costs = [verifier.cost for verifier in recipe.verifiers]
     reading, checking, drawing, scanning, *verifying, last = progress.split(8, 1, 6, 40, *costs, 2)
     scenes: list[Scene] = []
     kept: list[Scene] = []

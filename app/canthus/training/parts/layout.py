@@ -35,11 +35,14 @@ def frame_around(
     return NormalizedFrame(float(resolution), float(x), float(y), height, width), regions
 
 
-def nearest_allowed(springs: Springs, places: Points) -> Ints:
-    """Round (parts,) places to the grid, and into the regions and reaches."""
-    allowed: Ints = np.rint(as_xy(places)).astype(np.int64)
-    allowed = allowed.clip(springs.regions[:, :2], springs.regions[:, 2:] - 1)
-    return allowed
+def nearest_allowed(springs: Springs, places: Points) -> Ints | None:
+    """Round (parts,) places to the grid; None if they leave the regions or the reaches."""
+    nearest: Ints = np.rint(places.view(np.float64)).astype(np.int64).reshape(-1, 2)
+    apart = np.where(springs.parents[:, None] < 0, 0, nearest - nearest[springs.parents])
+    for values, limits in ((nearest, springs.regions), (apart, springs.reach)):
+        if (values < limits[:, :2]).any() or (values >= limits[:, 2:]).any():
+            return None
+    return nearest
 
 
 def distances(places: Points, height: int, width: int) -> Floats:
