@@ -86,7 +86,7 @@ def prepare(
 ) -> Material:
     """Cut out every labelled object, and guess the points that lack a label."""
     twins = twins_of(recipe, sources.landmarks)
-    if twins is not None:
+    if twins is not None and recipe.start_from is None:
         reference = (reference + mirrored(reference, twins)) / 2
     solid = None
     if recipe.head and twins is not None:

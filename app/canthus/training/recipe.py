@@ -176,8 +176,17 @@ class RulerRecipe(Section):
     end: Annotated[list[Point], Field(min_length=1)]
 
 
+class Measurement(Section):
+    """A dataset whose figures go on the card. Nothing is learned from it."""
+
+    dataset: str
+    boxes_given: bool = False
+    point_map: dict[str, str] | None = None
+
+
 class Recipe(Section):
     data: Annotated[list[Source], Field(min_length=1)]
+    test: list[Measurement] = []
     landmarks: list[str] | None = None
     """Names for the first `points` dataset's points; its own by default."""
     mirror: list[tuple[Point, Point]] | None = None
@@ -189,6 +198,8 @@ class Recipe(Section):
     head: bool = False
     finder: FinderRecipe | None = None
     """Without one, the whole image is the object's window."""
+    start_from: str | None = None
+    """A model with the same points, whose finder and stages come before these stages."""
     stages: Annotated[list[StageRecipe], Field(max_length=16)] = []
     start: Jitter = Jitter(shift=0.07, scale=0.1, roll=10)
     """How far a window is off when no verifier corrects it."""
@@ -196,3 +207,8 @@ class Recipe(Section):
     seed: Annotated[int, Field(ge=0)] = 0
     terms: str = ""
     limits: list[str] = []
+
+    @property
+    def borrows(self) -> str | None:
+        """The model whose weights this recipe builds on."""
+        return self.start_from or (self.finder.reuse if self.finder else None)

@@ -73,9 +73,16 @@ def own_points(dataset: Dataset) -> list[Marked]:
     """Return a dataset's objects, with its own points as the model's."""
     count = len(dataset.landmarks)
     objects = marked_in(dataset, [(i, i) for i in range(count)], count) if count else []
+    objects = [marked for marked in objects if has_extent(marked) or count == 1]
     if not objects:
-        raise InvalidInputError(f"The dataset {dataset.name} has no labelled points to learn from.")
+        raise InvalidInputError("The dataset has no object with labelled points to learn from.")
     return objects
+
+
+def has_extent(marked: Marked) -> bool:
+    """Whether its labelled points tell its size and roll."""
+    points = marked.points[marked.labelled]
+    return bool(np.abs(points - points[0]).max() >= 1)
 
 
 def stacked(objects: list[Marked]) -> tuple[Points, Bools]:
@@ -98,7 +105,7 @@ def gather(recipe: Recipe, datasets: Mapping[str, Dataset]) -> Sources:
         objects = leading if source is first else []
         if source is not first and {"points", "validation"} & set(source.roles):
             pairs = match_points(landmarks, as_xy(mean), dataset, source.point_map)
-            objects = marked_in(dataset, pairs, len(mean))
+            objects = list(filter(has_extent, marked_in(dataset, pairs, len(mean))))
         for marked in objects:
             (kept if is_kept_back(marked.photo, source) else train).marked.append(marked)
         for photo in dataset.photos:

@@ -64,17 +64,20 @@ def train(recipe: Recipe, run: Run) -> Trained:
     aligning, reading, finding_span, *spans, finishing = run.progress.split(1, size / 1500, finding, *costs, 4)
 
     sources = gather(recipe, run.datasets)
-    lender = run.lender(recipe.finder.reuse) if recipe.finder and recipe.finder.reuse else None
-    finder = lender and lender.pipeline.finder
-    reference = _reference(recipe, sources, finder, aligning.named("reading"))
+    lender = run.lender(recipe.borrows) if recipe.borrows else None
+    finder = lender.pipeline.finder if lender else None
+    base = lender.pipeline if lender and recipe.start_from else None
+    if base is not None and len(base.landmarks) != len(sources.landmarks):
+        raise InvalidInputError(f"{recipe.start_from} does not have the same points as the data.")
+    reference = base.reference if base else _reference(recipe, sources, finder, aligning.named("reading"))
     inputs = recipe.model_dump(include={"data", "mirror", "head", "seed", "variation"})
     digests = {name: _digest(dataset) for name, dataset in run.datasets.items()}
-    checkpoints = Checkpoints(run.checkpoints, (inputs, digests, finder and checksum(finder)))
+    checkpoints = Checkpoints(run.checkpoints, (inputs, digests, checksum(base or finder)))
     with closing(PixelFile()) as pixels:
         material = prepare(recipe, sources, reference, pixels, reading.named("reading"))
-        if recipe.finder is not None and finder is None:
+        if recipe.finder is not None and lender is None:
             finder = learn_finder(recipe.finder, material, pixels, checkpoints, finding_span.named("finder"))
-        pipeline = Pipeline(sources.landmarks, as_xy(material.reference), finder)
+        pipeline = Pipeline(sources.landmarks, as_xy(material.reference), finder, base.stages if base else ())
         checks = checking_starts(pipeline, material, finding_span.split(1, 0)[1].named("finder"))
         errors = {"start": mean_error(material, checks)}
         for number, (stage_recipe, span) in enumerate(zip(recipe.stages, spans, strict=True), 1):
@@ -103,13 +106,15 @@ def _cost(stage: StageRecipe) -> float:
 def _reference(recipe: Recipe, sources: Sources, finder: Finder | None, progress: Progress) -> Points:
     if recipe.finder is None:
         return in_whole_images(sources.train.marked, sources.mean)[0]
-    if finder is not None:
+    if recipe.finder.reuse is not None:
+        if finder is None:
+            raise InvalidInputError(f"{recipe.finder.reuse} has no finder to reuse.")
         reference, share = in_found_windows(finder, sources.train.marked, sources.mean, progress)
         if not share:
             raise InvalidInputError(f"The finder of {recipe.finder.reuse} finds none of the labelled objects.")
         return reference
     if recipe.finder.scanner is None:
-        raise InvalidInputError("A recipe's finder needs a scanner, or a model with a finder to reuse.")
+        raise InvalidInputError("A recipe's finder needs a scanner, or a model to reuse.")
     return into(upright_window(sources.mean, 1, recipe.finder.forehead), sources.mean)
 
 
@@ -132,7 +137,9 @@ def _finished(
     confidence = learn_confidence(pipeline, material, judging.named("confidence"))
     if material.solid is not None:
         head = learn_head(pipeline, material, posing.named("pose"))
-    if lender is not None and (habit := lender.pipeline.outline) is not None:
+    if lender is not None and material.recipe.start_from:
+        head, outline = head or lender.pipeline.head, lender.pipeline.outline
+    elif lender is not None and (habit := lender.pipeline.outline) is not None:
         *_, width, height = habit(upright_window(lender.pipeline.reference, 1), lender.pipeline.reference)
         outline = outline_from_finder(pipeline, checks, min(width / height, 1))
     elif material.recipe.finder is not None and material.recipe.finder.forehead and material.sources.train.boxed:
@@ -165,11 +172,12 @@ def _facts(
     terms, finder = recipe.terms, None
     if pipeline.finder is not None:
         finder = {"checksum": checksum(pipeline.finder)}
-    if lender is not None and finder is not None and recipe.finder is not None:
-        borrowed = lender.facts.get("finder") or {}
-        finder |= {"from": recipe.finder.reuse, "data": borrowed.get("data") or lender.facts.get("data")}
+    if lender is not None:
+        if finder is not None:
+            borrowed = lender.facts.get("finder") or {}
+            finder |= {"from": recipe.borrows, "data": borrowed.get("data") or lender.facts.get("data")}
         if (inherited := lender.facts.get("terms", "")) not in terms:
-            terms = f"{terms} The finder, from {recipe.finder.reuse}, brings its terms: {inherited}".strip()
+            terms = f"{terms} Weights from {recipe.borrows} bring their terms: {inherited}".strip()
     return {
         "data": data,
         "terms": terms,

@@ -17,6 +17,7 @@ _SAME_WINDOW = 0.55
 # A caller's window that the verifier moves by more than this share gets another look.
 _SETTLED = 0.2
 _MOST_LOOKS = 3
+_UNLIKELY = -10.0
 
 
 @stored("cascade")
@@ -63,7 +64,11 @@ class Cascade:
         return window, float(found.scores[0]) * self.gain + self.shift
 
     def _rescan(self, image: Mipmap, window: Window) -> tuple[Window, float]:
-        """The scanner's windows are no better than a caller's, so it only gives the score."""
+        """Return the scanner's best window nearby, which knows the roll, if it is a likely one."""
         found = self.scanner.scan(image, self.scanner.around(window))
-        near = found.scores[np.abs(found.centres - window.centre) < abs(window.axis) / 3]
-        return window, float(near.max(initial=-30 / self.gain)) * self.gain + self.shift
+        found = found.only(np.abs(found.centres - window.centre) < abs(window.axis) / 4)
+        if not len(found.scores):
+            return window, _UNLIKELY
+        best = int(found.scores.argmax())
+        log_odds = float(found.scores[best]) * self.gain + self.shift
+        return found.windows()[best] if log_odds > _UNLIKELY / 2 else window, log_odds

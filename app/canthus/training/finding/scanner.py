@@ -114,7 +114,7 @@ def _latent(scanner: Scanner, mixture: Mixture, scene: Scene, face: Window, rng:
     """Return the features of the best placement, in any view, that would find this face."""
     image, best, sample = scene.image(), -np.inf, None
     # Labelled faces come upright, so they take on the roll of any of the views.
-    turn = rng.choice(scanner.turns) if scene.example is not None else 1
+    turn = rng.choice(scanner.turns) if scene.example is not None else face.axis / abs(face.axis)
     centre, axis = jittered(face, _SAMPLING, rng)
     for tile in scanner.around(Window(centre, axis / turn)):
         if not 0.8 < abs(tile.step) * scanner.resolution / abs(face.axis) < 1.25:

@@ -13,7 +13,7 @@ from canthus.pipeline.pipeline import window_of
 from canthus.training.examples import Example, PixelFile, shrink
 from canthus.training.material import Material
 from canthus.training.progress import Progress
-from canthus.training.shapes import as_points, upright_window
+from canthus.training.shapes import as_points, fit_window, upright_window
 from canthus.training.sources import Split
 
 # Smaller faces are neither learned from nor taken for background.
@@ -78,8 +78,11 @@ def photo_scenes(split: Split, material: Material, pixels: PixelFile, progress: 
     def scene(photo: Photo) -> Scene:
         windows, wanted = [], []
         for face in photo.annotations:
-            if face.labelled.sum() >= 2:
-                windows.append(upright_window(as_points(face.points)[face.labelled], 1, forehead))
+            if len(face.labelled) == len(material.reference) and face.labelled.sum() >= 2:
+                points = as_points(face.points)
+                centre, axis = fit_window(points, face.labelled, material.reference)
+                points = np.where(face.labelled, points, centre + axis * material.reference)
+                windows.append(upright_window(points, axis / abs(axis), forehead))
             elif face.box is not None:
                 windows.append(window_of(face.box))
             else:

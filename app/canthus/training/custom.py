@@ -1,0 +1,68 @@
+"""Trains on a user's dataset: derives the recipe, applies their overrides, and runs it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from canthus.datasets.dataset import Dataset
+from canthus.datasets.matching import match_points
+from canthus.errors import InvalidInputError, NotFoundError
+from canthus.pipeline.finding import Finder
+from canthus.pipeline.pipeline import Pipeline
+from canthus.pipeline.query import DEFAULT_MIN_FACE
+from canthus.training.derivation import derive_recipe
+from canthus.training.options import Options, check_options, overridden
+from canthus.training.progress import Progress
+from canthus.training.trainer import Run, Trained, train
+
+FACE_MODEL = "face68"
+
+
+def train_custom(
+    dataset: Dataset,
+    options: Options,
+    lender: Callable[[str], Trained],
+    progress: Progress,
+    checkpoints: Path | None,
+) -> Trained:
+    """The card's `kept_back` is the rank below which no photo was trained on."""
+    check_options(options)
+    deriving, training = progress.split(1, 30)
+    unseen_below = 1.0
+    if options.start_from is not None:
+        base, facts = lender(options.start_from)
+        if facts.get("terms") and not options.bundled_weights:
+            raise InvalidInputError(f"{options.start_from} comes with terms, which bundled_weights: false rules out.")
+        dataset, unseen_below = _in_order_of(base, options.start_from, dataset), facts.get("kept_back", 1.0)
+    face_finder = _face_finder(lender) if options.bundled_weights else None
+    derived = derive_recipe(dataset, options.preset, face_finder, deriving.named("reading"), options.start_from)
+    recipe = overridden(derived, options.recipe)
+    pipeline, facts = train(recipe, Run({dataset.name: dataset}, lender, training, checkpoints))
+    kept_back = min(recipe.data[0].kept_back, unseen_below)
+    return Trained(pipeline, facts | {"kept_back": kept_back, "min_face": DEFAULT_MIN_FACE})
+
+
+def _face_finder(lender: Callable[[str], Trained]) -> tuple[str, Finder] | None:
+    try:
+        finder = lender(FACE_MODEL).pipeline.finder
+    except NotFoundError:
+        return None
+    return finder and (FACE_MODEL, finder)
+
+
+def _in_order_of(base: Pipeline, name: str, dataset: Dataset) -> Dataset:
+    """Return the dataset with its points in a model's order."""
+    pairs = sorted(match_points(base.landmarks, base.mean_shape, dataset))
+    if not len(pairs) == len(base.landmarks) == len(dataset.landmarks):
+        raise InvalidInputError(
+            f"To start from {name} the dataset needs exactly its {len(base.landmarks)} points, but "
+            f"has {len(dataset.landmarks)}, of which {len(pairs)} match."
+        )
+    order = np.array(pairs)[:, 1]
+    photos = tuple(
+        replace(photo, annotations=tuple(replace(a, points=a.points[order], labelled=a.labelled[order]) for a in photo.annotations))
+        for photo in dataset.photos
+    )
+    return replace(dataset, landmarks=tuple(dataset.landmarks[i] for i in order), photos=photos)
