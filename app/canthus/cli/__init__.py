@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from canthus import __version__
-from canthus.cli import detect, models, serve
+from canthus.cli import detect, models, serve, train
 from canthus.cli.terminal import report_error
 from canthus.errors import CanthusError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve.serve)
 app.command()(detect.detect)
+app.command()(train.train)
 app.add_typer(models.app, name="models")
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import orjson
 
-from canthus.errors import InvalidInputError
 from canthus.pipeline.pipeline import Pipeline
 from canthus.store import modelfile
 from canthus.store.bucket import Bucket
 from canthus.store.layout import version_path
-from canthus.store.names import BUNDLED_NAMES
+from canthus.store.names import check_bundled_name
 
 
 def bundled_folder() -> Path:
@@ -25,8 +24,7 @@ def replace_bundled(
     folder: Path, name: str, pipeline: Pipeline, facts: Mapping[str, Any]
 ) -> modelfile.Card:
     """For maintainers: write version 1 of a bundled model, and its readable card, to `folder`."""
-    if name not in BUNDLED_NAMES:
-        raise InvalidInputError(f"The bundled models are {', '.join(BUNDLED_NAMES)}, not {name}.")
+    check_bundled_name(name)
     data = modelfile.encode(name, 1, pipeline, facts)
     _, card = modelfile.decode(data, f"The new {name}")
     bucket = Bucket(folder)

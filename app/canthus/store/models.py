@@ -66,6 +66,11 @@ class ModelStore:
             raise NotFoundError(f"The model {name} has no version {version}. It has: {known}.")
         return name, version
 
+    def pin(self, reference: str) -> str:
+        """Return `name@3` for the version that `reference` stands for now."""
+        name, version = self.resolve(reference)
+        return f"{name}@{version}"
+
     def load(self, reference: str) -> Model:
         name, version = self.resolve(reference)
         pipeline, _ = modelfile.decode(self._file(name, version), _label(name, version))

@@ -32,6 +32,11 @@ def check_user_name(name: str) -> None:
         )
 
 
+def check_bundled_name(name: str) -> None:
+    if name not in BUNDLED_NAMES:
+        raise InvalidInputError(f"The bundled models are {', '.join(BUNDLED_NAMES)}, not {name}.")
+
+
 def parse_reference(reference: str) -> tuple[str, int | None]:
     """Split `name` or `name@3` into the name and the version, if there is one."""
     name, at, version = reference.partition("@")

@@ -1,0 +1,1 @@
+"""Training as users run it: from a dataset to a published version, at once or from a queue."""

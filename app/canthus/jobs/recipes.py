@@ -1,0 +1,66 @@
+"""Trains from a recipe file, and measures the result on the recipe's test sets."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from canthus.datasets.dataset import Dataset
+from canthus.datasets.limits import Limits
+from canthus.datasets.reading import read_dataset
+from canthus.errors import InvalidInputError, NotFoundError
+from canthus.jobs.lending import Lender
+from canthus.training.evaluation.dataset import evaluate
+from canthus.training.progress import Progress
+from canthus.training.recipe import Recipe
+from canthus.training.trainer import Run, Trained, train
+
+
+def read_recipe(file: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(tomllib.loads(file.read_text(encoding="utf-8")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidInputError(f"{file} is not TOML: {error}.") from None
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InvalidInputError(f"{file} is not a valid recipe. {'; '.join(faults)}.") from None
+
+
+def read_named_datasets(recipe: Recipe, folder: Path, limits: Limits) -> dict[str, Dataset]:
+    """The test sets too, so that a missing one is noticed before training and not after."""
+    names = [source.dataset for source in recipe.data] + [test.dataset for test in recipe.test]
+    paths = {name: _path_of(name, folder) for name in names}
+    return {name: read_dataset(path, limits) for name, path in paths.items()}
+
+
+def train_recipe(
+    recipe: Recipe,
+    datasets: dict[str, Dataset],
+    lender: Lender,
+    progress: Progress,
+    checkpoints: Path | None,
+) -> Trained:
+    training, *testing = progress.split(50, *(1 for _ in recipe.test))
+    sources = {source.dataset: datasets[source.dataset] for source in recipe.data}
+    pipeline, facts = train(recipe, Run(sources, lender, training, checkpoints))
+    searched = {test.dataset for test in recipe.test if not test.boxes_given}
+    for test, span in zip(recipe.test, testing, strict=True):
+        figures = evaluate(
+            pipeline,
+            datasets[test.dataset],
+            recipe.tolerance,
+            span.named(f"testing on {test.dataset}"),
+            boxes_given=test.boxes_given,
+            point_map=test.point_map,
+        )
+        figures.pop("point_errors", None)
+        both_ways = test.boxes_given and test.dataset in searched
+        facts["accuracy"][f"{test.dataset}, boxes given" if both_ways else test.dataset] = figures
+    return Trained(pipeline, facts)
+
+
+def _path_of(name: str, folder: Path) -> Path:
+    for path in (folder / f"{name}.zip", folder / name):
+        if path.exists():
+            return path
+    raise NotFoundError(f"The recipe needs {name}.zip or a folder {name} in {folder}.")
