@@ -13,6 +13,7 @@ import pytest
 from canthus.settings import Settings
 from canthus.store.bundled import replace_bundled
 from canthus.store.models import ModelStore
+from drawn import write_beetles
 from support.models import plain_pipeline
 from support.servers import serving, wait_for
 
@@ -23,6 +24,8 @@ def data_dir(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     for name in [name for name in os.environ if name.startswith("CANTHUS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("CANTHUS_DATA_DIR", str(tmp_path / "data"))
+    # At idle priority, a job would hardly move on a busy machine.
+    monkeypatch.setenv("CANTHUS_TRAINING_PRIORITY", "normal")
     return tmp_path / "data"
 
 
@@ -36,6 +39,12 @@ def astronaut() -> Path:
 def grace_hopper() -> Path:
     """Grace Hopper, by the US Navy, in the public domain: a 512x600 JPEG."""
     return Path(str(files("matplotlib") / "mpl-data" / "sample_data" / "grace_hopper.jpg"))
+
+
+@pytest.fixture(scope="session")
+def beetles(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A COCO zip of 30 drawn objects with 10 points each."""
+    return write_beetles(tmp_path_factory.mktemp("drawn") / "beetles.zip", 30, seed=0)
 
 
 @pytest.fixture

@@ -63,7 +63,9 @@ def beetle_photo(rng, roll=25, side=240):
     """Return a grey image and its one beetle's (10, 2) points."""
     image, size = clutter(rng, side, side), rng.uniform(0.3, 0.5) * side
     centre = complex(*rng.uniform(0.6 * size, side - 0.6 * size, 2))
-    points = draw_beetle(image, rng, centre, size * np.exp(1j * np.radians(rng.uniform(-roll, roll))))
+    points = draw_beetle(
+        image, rng, centre, size * np.exp(1j * np.radians(rng.uniform(-roll, roll)))
+    )
     noisy = np.clip(image + rng.normal(0, 4, image.shape), 0, 255).astype(np.uint8)
     return noisy, np.c_[points.real, points.imag]
 

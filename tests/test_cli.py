@@ -2,26 +2,18 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 
+from support.commands import run
 from support.models import plain_pipeline
-from support.servers import CANTHUS, serving_process, wait_for
+from support.servers import serving_process, wait_for
 
 
 @pytest.fixture(autouse=True)
 def _two_versions(store):
     for seed in range(2):
         store.publish("wings", plain_pipeline(seed=seed), {"terms": "mine"})
-
-
-def run(*arguments, status=0, answer=""):
-    command = [*CANTHUS, *map(str, arguments)]
-    done = subprocess.run(command, input=answer, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
 
 
 def lines_of(done):

@@ -62,3 +62,16 @@ def test_detecting_loads_no_web_job_or_training_library(store, data_dir, grace_h
     store.publish("wings", plain_pipeline(), {})
     for name in ModelStore(data_dir).names():
         assert not modules_after(code, "detect", "--model", name, grace_hopper) & HEAVY
+
+
+def test_serving_datasets_and_jobs_loads_no_training_library(beetles):
+    code = (
+        "from pathlib import Path; from canthus.settings import Settings;"
+        "from canthus.server.app import create_app; from canthus.jobs.job import JobRequest;"
+        "services = create_app(Settings()).state.services; assert 'dbos' not in sys.modules;"
+        "dataset = services.datasets.add(Path(sys.argv[1])).id;"
+        "services.jobs.submit(JobRequest(dataset=dataset, model='beetles'))"
+    )
+    # Numba itself imports the bare scipy package, to check its version.
+    training = {"sklearn", "scipy.optimize", "cv2", "torch", "canthus.training.trainer"}
+    assert not modules_after(code, beetles) & training

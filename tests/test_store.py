@@ -2,6 +2,7 @@
 
 import json
 import resource
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -13,6 +14,7 @@ from canthus.errors import ConflictError, DamagedModelError, InvalidInputError, 
 from canthus.store import modelfile
 from canthus.store.bucket import StorageError
 from canthus.store.bundled import bundled_folder, replace_bundled
+from canthus.store.leases import Leases
 from canthus.store.models import ModelStore
 from support.models import plain_pipeline
 
@@ -222,3 +224,20 @@ def test_each_shipped_model_loads_and_matches_its_readable_card(data_dir):
         assert store.card(reference) == card
         assert list(canthus.load(reference).landmarks) == card["landmarks"]
     assert not data_dir.exists()
+
+
+def test_a_lease_has_one_holder_though_its_file_comes_and_goes(tmp_path):
+    leases, holders = Leases(tmp_path), []
+
+    def hold(_):
+        with leases.hold("job"):
+            holders.append(1)
+            time.sleep(0.02)
+            alone = len(holders) == 1 and leases.is_held("job")
+            holders.pop()
+        return alone
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(hold, range(12)))
+    assert not leases.is_held("job")
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """What an operator can set. Each field is also an environment variable, CANTHUS_<FIELD>."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from canthus.datasets.limits import DEFAULT_LIMITS, Limits
 from canthus.errors import InvalidInputError
 from canthus.pipeline.images import DEFAULT_MAX_PIXELS
 from canthus.store.loading import default_data_dir
@@ -37,11 +39,31 @@ class Settings(BaseSettings):
     access_log: bool = False
     refresh_seconds: PositiveFloat = 0.1
 
+    no_worker: bool = False
+    training_priority: Literal["idle", "normal"] = "idle"
+
     max_image_bytes: PositiveInt = 100 * MEGABYTE
     max_pixels: PositiveInt = DEFAULT_MAX_PIXELS
     max_boxes: PositiveInt = 1000
     max_model_bytes: PositiveInt = 200 * MEGABYTE
     max_loaded_models: PositiveInt = 8
+
+    max_dataset_bytes: PositiveInt = 20_000 * MEGABYTE
+    max_dataset_unpacked_bytes: PositiveInt = DEFAULT_LIMITS.unpacked_bytes
+    max_dataset_files: PositiveInt = DEFAULT_LIMITS.files
+    max_dataset_file_bytes: PositiveInt = DEFAULT_LIMITS.file_bytes
+    max_dataset_landmarks: PositiveInt = DEFAULT_LIMITS.landmarks
+    max_dataset_objects_per_image: PositiveInt = DEFAULT_LIMITS.objects_per_image
+    max_dataset_points: PositiveInt = DEFAULT_LIMITS.points
+
+    @property
+    def dataset_limits(self) -> Limits:
+        return Limits(**{name: getattr(self, f"max_dataset_{name}") for name in vars(Limits())})
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give another process these same settings."""
+        fields = self.model_dump(exclude_none=True)
+        return {f"CANTHUS_{name.upper()}": str(value) for name, value in fields.items()}
 
 
 def read_settings(**options: Any) -> Settings:
@@ -55,3 +77,8 @@ def read_settings(**options: Any) -> Settings:
             f"The setting {name} (CANTHUS_{name.upper()}) cannot be {fault['input']}. "
             f"{fault['msg']}."
         ) from None
+
+
+def configure_logging(settings: Settings) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("canthus").setLevel(settings.log_level.upper())

@@ -59,6 +59,14 @@ def serving_process(
     log: Path, *options: str, command: Sequence[str] = CANTHUS
 ) -> Iterator[httpx.Client]:
     """Run `canthus serve` in the folder of `log`, and yield a client once it is ready."""
+    with server_and_process(log, *options, command=command) as (client, _):
+        yield client
+
+
+@contextmanager
+def server_and_process(
+    log: Path, *options: str, command: Sequence[str] = CANTHUS
+) -> Iterator[tuple[httpx.Client, subprocess.Popen[bytes]]]:
     arguments = [*command, "serve", "--port", "0", *options]
     with (
         log.open("wb") as output,
@@ -72,7 +80,7 @@ def serving_process(
             address = re.compile(r"http://127\.0\.0\.1:(\d+)")
             wait_for(lambda: process.poll() is not None or address.search(log.read_text()))
             with _client(int(address.findall(log.read_text())[0])) as client:
-                yield client
+                yield client, process
         finally:
             process.terminate()
 

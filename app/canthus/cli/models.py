@@ -4,14 +4,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import orjson
 import typer
 from rich.console import Console
 from rich.table import Table
 from typer import Argument, Option
 
 from canthus.cli.options import DataDir
-from canthus.cli.terminal import stderr
+from canthus.cli.terminal import print_json, stderr
 from canthus.errors import InvalidInputError
 from canthus.store.models import ModelStore
 from canthus.store.names import check_user_name, parse_reference
@@ -30,7 +29,7 @@ def list_models(
     store = _open_store(data_dir)
     summaries = [store.summary(name) for name in store.names()]
     if as_json:
-        _print_json([asdict(summary) for summary in summaries])
+        print_json([asdict(summary) for summary in summaries])
         return
     table = Table("model", "current", "versions", "points", "source", box=None, pad_edge=False)
     for summary in summaries:
@@ -49,7 +48,7 @@ def list_models(
 @app.command()
 def show(model: Reference, data_dir: DataDir = None) -> None:
     """Print a version's card as JSON."""
-    _print_json(_open_store(data_dir).card(model))
+    print_json(_open_store(data_dir).card(model))
 
 
 @app.command()
@@ -113,7 +112,3 @@ def _open_store(data_dir: Path | None) -> ModelStore:
     from canthus.settings import read_settings
 
     return ModelStore(read_settings(data_dir=data_dir).data_dir)
-
-
-def _print_json(value: object) -> None:
-    typer.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from canthus.store.names import DEFAULT_MODEL
 
@@ -22,3 +22,14 @@ Yunet = Annotated[
     Path | None,
     Option(help="A YuNet ONNX file to find faces with, in place of the model's finder."),
 ]
+
+
+def parse_pairs(texts: list[str] | None, option: str) -> dict[str, str]:
+    """Return the values of a repeatable option that is written KEY=VALUE."""
+    pairs = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise BadParameter(f"{text!r} has no = sign.", param_hint=option)
+        pairs[key] = value
+    return pairs

@@ -1,6 +1,6 @@
 """`canthus serve`."""
 
-import logging
+from contextlib import nullcontext, suppress
 from typing import Annotated
 
 from typer import Option
@@ -18,24 +18,42 @@ def serve(
     model: ModelReference = None,
     threads: Threads = None,
     yunet: Yunet = None,
+    no_worker: Annotated[
+        bool | None, Option("--no-worker", help="Leave the jobs to `canthus worker`.")
+    ] = None,
 ) -> None:
-    """Run the HTTP service."""
+    """Run the HTTP service, and a worker for its training jobs."""
     import uvicorn
 
+    from canthus.jobs.supervisor import supervised_worker
     from canthus.server.app import create_app
-    from canthus.settings import read_settings
+    from canthus.settings import configure_logging, read_settings
 
     settings = read_settings(
-        host=host, port=port, data_dir=data_dir, model=model, threads=threads, yunet=yunet
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        model=model,
+        threads=threads,
+        yunet=yunet,
+        no_worker=no_worker,
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("canthus").setLevel(settings.log_level.upper())
+    configure_logging(settings)
     stderr.print(f"Data folder: {settings.data_dir.absolute()}")
-    uvicorn.run(
-        create_app(settings),
-        host=settings.host,
-        port=settings.port,
-        log_config=None,
-        log_level=settings.log_level,
-        access_log=settings.access_log,
+    app = create_app(settings)
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            host=settings.host,
+            port=settings.port,
+            log_config=None,
+            log_level=settings.log_level,
+            access_log=settings.access_log,
+        )
     )
+    app.state.services.is_stopping = lambda: server.should_exit
+    with (
+        nullcontext() if settings.no_worker else supervised_worker(settings),
+        suppress(KeyboardInterrupt),
+    ):
+        server.run()

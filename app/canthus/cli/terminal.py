@@ -1,9 +1,15 @@
-"""Progress and messages. They go to stderr, so that stdout holds only results."""
+"""Results go to stdout; progress and messages go to stderr."""
 
+from collections.abc import Iterable
+
+import orjson
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-stderr = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+from canthus.datasets.dataset import Problem
+
+stderr = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 def progress_bar() -> Progress:
@@ -26,3 +32,12 @@ def cause_of(error: Exception) -> str:
 def report_error(error: Exception, path: object = None) -> None:
     path = path or (error.filename if isinstance(error, OSError) else None)
     stderr.print(f"error: {f'{path}: ' if path else ''}{cause_of(error)}", style="red")
+
+
+def report_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        stderr.print(f"{problem.file}: {problem.cause}", style="yellow")
+
+
+def print_json(value: object) -> None:
+    typer.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS))

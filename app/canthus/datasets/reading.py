@@ -17,7 +17,7 @@ from canthus.datasets.placing import Canvas, choose_canvas, place
 from canthus.datasets.records import Record, Sheet, describe
 from canthus.datasets.references import ImageIndex, same_reference
 from canthus.errors import InvalidInputError, TooLargeError
-from canthus.pipeline.images import IMAGE_SUFFIXES, _open, _orientation, read_grey, read_size
+from canthus.pipeline.images import IMAGE_SUFFIXES, read_grey, read_orientation, read_size
 
 _BACKGROUND_FOLDERS = {"backgrounds", "negatives"}
 _CAUSES_SHOWN = 5
@@ -143,7 +143,7 @@ def _photo(
     width, height = read_size(data)
     if verify:
         read_grey(data)
-    annotations = _annotations(Canvas(width, height, _orientation(_open(data))), mentions, rows)
+    annotations = _annotations(Canvas(width, height, read_orientation(data)), mentions, rows)
     incomplete = any(record.incomplete for records in mentions.values() for record in records)
     if incomplete and not annotations and not _in_background_folder(name):
         raise InvalidInputError("it has no usable annotation, and is not known to be a background")

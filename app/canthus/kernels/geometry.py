@@ -63,7 +63,10 @@ def suppress(centres: Points, sizes: Floats, scores: Floats, overlap: float, cov
         kept[count] = index
         count += 1
         centre, size = centres[index], sizes[index]
-        ends = np.searchsorted(xs, centre.real - 2 * size), np.searchsorted(xs, centre.real + 2 * size)
+        ends = (
+            np.searchsorted(xs, centre.real - 2 * size),
+            np.searchsorted(xs, centre.real + 2 * size),
+        )
         for other in by_x[ends[0] : ends[1]]:
             gap, span = centres[other] - centre, (size + sizes[other]) / 2
             smaller = min(size, sizes[other])

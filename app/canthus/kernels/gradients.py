@@ -88,7 +88,9 @@ def hog_planes(frame: Floats, cell: int) -> Floats:
             top = y * pitch + x
             stacked[x] = at(mass, top) + at(mass, top + pitch) + at(mass, top + 2 * pitch)
         for x in range(columns):
-            gain = np.float32(9) / (at(stacked, x) + at(stacked, x + 1) + at(stacked, x + 2) + noise)
+            gain = np.float32(9) / (
+                at(stacked, x) + at(stacked, x + 1) + at(stacked, x + 2) + noise
+            )
             votes = load(corners, ((y + 1) * pitch + x + 1) * PLANE_BINS, PLANE_BINS)
             store(line, x * PLANE_BINS, sqrt(maximum(votes * gain, 0)))
         for channel in range(PLANE_BINS):
@@ -116,7 +118,9 @@ def filter_planes(planes: Floats, weights: Floats, side: int) -> Floats:
     scores = np.empty((len(rows) + 1, height - side + 1, width), np.float32)
     pitch = scores[0].size
     places = pitch - side + 1
-    multiply(weights, rows, np.arange(size), planes, taps.ravel(), places, None, NEVER, scores, pitch)
+    multiply(
+        weights, rows, np.arange(size), planes, taps.ravel(), places, None, NEVER, scores, pitch
+    )
     scores[:parts, :, width - side + 1 :] = NEVER
     return scores
 

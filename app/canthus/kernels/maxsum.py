@@ -41,7 +41,9 @@ def _pull(tether: Tether, place: int) -> float:
 
 
 @kernel
-def pass_messages(scores: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats) -> None:
+def pass_messages(
+    scores: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats
+) -> None:
     """Add to each part's scores, in place, the best that its subtree can do from each place."""
     _, height, width = scores.shape
     widest = 1
@@ -85,7 +87,13 @@ def pass_messages(scores: Floats, parents: Ints, regions: Ints, reach: Ints, spr
 
 @inlined
 def _choices(
-    beliefs: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats, places: Ints, part: int
+    beliefs: Floats,
+    parents: Ints,
+    regions: Ints,
+    reach: Ints,
+    springs: Floats,
+    places: Ints,
+    part: int,
 ) -> tuple[tuple[int, int, int, int], Tether, Tether]:
     """Where a part may lie, given its parent's place, and what holds it there along x and y."""
     x0, y0, x1, y1 = _region(regions, part, beliefs)
@@ -100,14 +108,22 @@ def _choices(
 
 @kernel
 def _descend(
-    beliefs: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats, places: Ints, first: int
+    beliefs: Floats,
+    parents: Ints,
+    regions: Ints,
+    reach: Ints,
+    springs: Floats,
+    places: Ints,
+    first: int,
 ) -> None:
     """Place the parts from `first` to the end of its tree, each at its best given its parent."""
     _, height, width = beliefs.shape
     for part in range(first, len(parents)):
         if part > first and parents[part] < 0:
             break
-        allowed, along_x, along_y = _choices(beliefs, parents, regions, reach, springs, places, part)
+        allowed, along_x, along_y = _choices(
+            beliefs, parents, regions, reach, springs, places, part
+        )
         best, best_x, best_y = -np.inf, regions[part, 0], regions[part, 1]
         for y in range(allowed[1], allowed[3]):
             row, pull = (part * height + y) * width, _pull(along_y, y)
@@ -147,7 +163,9 @@ def soften(
     """
     points, cues = np.empty(len(parents), np.complex128), np.empty((len(parents), 2), np.float32)
     for part, (peak_x, peak_y) in enumerate(places):
-        allowed, along_x, along_y = _choices(beliefs, parents, regions, reach, springs, places, part)
+        allowed, along_x, along_y = _choices(
+            beliefs, parents, regions, reach, springs, places, part
+        )
         x0, y0, x1, y1 = allowed
         peak = beliefs[part, peak_y, peak_x] + _pull(along_x, peak_x) + _pull(along_y, peak_y)
         mass, shift, square = 1e-9, 0j, 0.0
@@ -196,7 +214,10 @@ def peaks(
         if value > threshold:
             before = after = np.float32(NEVER)
             for step in (1, pitch - 1, pitch, pitch + 1):
-                before, after = max(before, at(best, place - step)), max(after, at(best, place + step))
+                before, after = (
+                    max(before, at(best, place - step)),
+                    max(after, at(best, place + step)),
+                )
             if value > before and value >= after:
                 found.append(place)
     totals, trees = np.full(len(found), NEVER), np.zeros(len(found), np.int64)
@@ -220,6 +241,8 @@ def stretches(parents: Ints, reach: Ints, places: Ints) -> Floats:
     features = np.zeros((len(parents), 4), np.float32)
     for part, parent in enumerate(parents):
         for axis in range(2 if parent >= 0 else 0):
-            stretch = places[part, axis] - _tether(reach, features, part, axis, places[parent, axis])[0]
+            stretch = (
+                places[part, axis] - _tether(reach, features, part, axis, places[parent, axis])[0]
+            )
             features[part, axis], features[part, axis + 2] = stretch, stretch * stretch
     return features

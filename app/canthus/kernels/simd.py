@@ -220,7 +220,9 @@ def _total(builder: Any, value: Any, _: Any) -> Any:
 sqrt = _unary(lambda v: v, _square_root)
 total = _unary(lambda v: v.dtype, _total)
 truncate = _unary(lambda v: Vector(types.int32, v.count), lambda b, v, kind: b.fptosi(v, kind))
-last_lane = _unary(lambda v: v.dtype, lambda b, v, _: b.extract_element(v, _INT32(v.type.count - 1)))
+last_lane = _unary(
+    lambda v: v.dtype, lambda b, v, _: b.extract_element(v, _INT32(v.type.count - 1))
+)
 # Lane i moves to lane i + 1, and lane 0 becomes zero.
 shift_up = _unary(
     lambda v: v,
@@ -235,6 +237,8 @@ def first_lanes(_: Any, vector: Any, count: Any, fill: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         limit = _as_vector(context, builder, values[1], count, Vector(types.int32, vector.count))
         keep = builder.icmp_signed("<", limit.type(list(range(vector.count))), limit)
-        return builder.select(keep, values[0], _as_vector(context, builder, values[2], fill, vector))
+        return builder.select(
+            keep, values[0], _as_vector(context, builder, values[2], fill, vector)
+        )
 
     return vector(vector, count, fill), emit

@@ -48,7 +48,9 @@ class Head:
     def __post_init__(self) -> None:
         count = self.to_camera.shape[-1]
         require_array(self.to_camera, np.complex128, (3, count), "the 3-D shape")
-        require_array(self.calibration, np.float64, (2, ANGLE_TERMS + 2 * count), "the pose weights")
+        require_array(
+            self.calibration, np.float64, (2, ANGLE_TERMS + 2 * count), "the pose weights"
+        )
         require_array(self.seen_from, np.float64, (2, count), "the points' hiding angles")
 
     def __call__(self, shape: Points, axis: complex) -> tuple[Pose, Bools]:

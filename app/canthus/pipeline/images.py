@@ -66,6 +66,12 @@ def read_size(data: bytes) -> tuple[int, int]:
         return picture.size if _orientation(picture) < 5 else (picture.height, picture.width)
 
 
+def read_orientation(data: bytes) -> int:
+    """Return the EXIF orientation, 1 to 8, that turns the stored pixels upright."""
+    with _refusing_damage():
+        return _orientation(_open(data))
+
+
 def _decode(data: bytes, max_pixels: int) -> Grey:
     with _refusing_damage():
         picture = _open(data)

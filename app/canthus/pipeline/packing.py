@@ -40,7 +40,9 @@ def require_whole(number: object, least: int, most: int, what: str) -> None:
 
 def require_real(number: object, least: float, most: float, what: str) -> None:
     """Demand a float in a range."""
-    require(isinstance(number, float) and least <= number <= most, f"{what} must be {least} to {most}")
+    require(
+        isinstance(number, float) and least <= number <= most, f"{what} must be {least} to {most}"
+    )
 
 
 def require_indices(array: Any, count: int, what: str, least: int = 0) -> None:
@@ -104,7 +106,14 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
 
     try:
         return build(description)
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise DamagedModelError(f"The model is inconsistent: {error!r}.") from error
 
 

@@ -43,7 +43,9 @@ def check_boxes(boxes: Sequence[Sequence[float]] | np.ndarray, shape: tuple[int,
             fault = "is not finite"
         elif box.width <= 0 or box.height <= 0:
             fault = "is empty: its width and height must be above 0"
-        elif not (-0.5 - box.width < box.x < width - 0.5 and -0.5 - box.height < box.y < height - 0.5):
+        elif not (
+            -0.5 - box.width < box.x < width - 0.5 and -0.5 - box.height < box.y < height - 0.5
+        ):
             fault = f"lies wholly outside the {width}x{height} image"
         elif max(box.width, box.height) > LARGEST_BOX * max(shape):
             fault = f"is over {LARGEST_BOX} times the size of the {width}x{height} image"

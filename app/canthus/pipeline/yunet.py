@@ -28,7 +28,9 @@ class YuNet:
         try:
             self._detect(np.zeros((32, 32), np.uint8), 0.5)
         except cv2.error as error:
-            raise InvalidInputError(f"{weights} is not a YuNet model that OpenCV can run.") from error
+            raise InvalidInputError(
+                f"{weights} is not a YuNet model that OpenCV can run."
+            ) from error
 
     def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
         rows, step = [np.empty((0, 15))], max(min_face / _SMALLEST, 1)
@@ -53,7 +55,9 @@ class YuNet:
 
     def _detect(self, grey: np.ndarray, threshold: float) -> np.ndarray:
         if not hasattr(self._local, "detector"):
-            self._local.detector = cv2.FaceDetectorYN.create("onnx", self._weights, np.empty(0, np.uint8), (32, 32))
+            self._local.detector = cv2.FaceDetectorYN.create(
+                "onnx", self._weights, np.empty(0, np.uint8), (32, 32)
+            )
         self._local.detector.setInputSize(grey.shape[::-1])
         self._local.detector.setScoreThreshold(max(threshold, 0.01))
         _, found = self._local.detector.detect(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR))

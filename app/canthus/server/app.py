@@ -8,19 +8,20 @@ from fastapi_offline import FastAPIOffline
 
 from canthus import __version__
 from canthus.server.problems import PROBLEM_RESPONSES, answer_errors_as_problems
-from canthus.server.routes import detect, health, home, models
+from canthus.server.routes import datasets, detect, health, home, jobs, models
 from canthus.server.services import Services
 from canthus.settings import Settings
 from canthus.store.models import ModelStore
 
 # Routes are tried in order, so the busiest comes first.
-ROUTERS = (detect.router, models.router, health.router, home.router)
+ROUTERS = (detect.router, models.router, datasets.router, jobs.router, health.router, home.router)
 
 
 def create_app(settings: Settings, store: ModelStore | None = None) -> FastAPI:
     """Raises if the data folder cannot take, or disagrees with, the bundled models."""
     services = Services(settings, store or ModelStore(settings.data_dir))
     services.store.copy_bundled()
+    services.datasets.sweep()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -1,16 +1,19 @@
 """Answers every error as RFC 9457 problem JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from canthus import errors
+from canthus.datasets import dataset
+from canthus.datasets.reading import UnusableDatasetError
 from canthus.store.bucket import StorageError
 
 MEDIA_TYPE = "application/problem+json"
@@ -34,6 +37,9 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    problems: list[dict[str, str]] | None = Field(
+        None, description="For a dataset with no usable image: each `file` and `cause`."
+    )
 
 
 _CONTENT = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
@@ -43,9 +49,15 @@ PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+def problem(
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    problems: Sequence[dataset.Problem] = (),
+) -> Response:
+    listed = [asdict(entry) for entry in problems] or None
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, problems=listed)
+    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
@@ -66,6 +78,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         return problem(422, " ".join(faults))
     if isinstance(error, ClientDisconnect):
         return problem(400, "The connection closed before the body ended.")
+    if isinstance(error, UnusableDatasetError):
+        return problem(422, str(error), problems=error.problems)
     for kind in type(error).__mro__:
         if kind in _STATUS_OF_ERROR:
             return problem(_STATUS_OF_ERROR[kind], str(error))

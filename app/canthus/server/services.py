@@ -2,16 +2,21 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 from fastapi import Depends, Request
 
 from canthus.errors import CanthusError
 from canthus.server.loaded import LoadedModels
 from canthus.settings import Settings
+from canthus.store.datasets import DatasetStore
 from canthus.store.models import ModelStore
 from canthus.store.names import BUNDLED_NAMES, parse_reference
+
+if TYPE_CHECKING:
+    from canthus.jobs.queue import JobQueue
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +26,24 @@ class Services:
         self.settings = settings
         self.store = store
         self.models = LoadedModels(store, settings)
+        self.datasets = DatasetStore(settings.data_dir, settings.dataset_limits)
         # Apart from the pool of the other routes, so that probes never wait behind detections.
         self.detection_pool = ThreadPoolExecutor(settings.threads, "canthus-detect")
         self.not_ready: str | None = "The models are warming up."
         self._default_name, _ = parse_reference(settings.model)
+        # Event streams ask, since a server that stops waits for every open answer.
+        self.is_stopping: Callable[[], bool] = lambda: False
+        self._jobs: JobQueue | None = None
+        self._opening_jobs = threading.Lock()
+
+    @property
+    def jobs(self) -> "JobQueue":
+        """Loaded on first use, so that a server that only detects starts sooner and is smaller."""
+        from canthus.jobs.queue import JobQueue
+
+        with self._opening_jobs:
+            self._jobs = self._jobs or JobQueue(self.settings, self.store, self.datasets)
+            return self._jobs
 
     def start(self) -> None:
         # A daemon, so that stopping the server does not wait for a compilation.
@@ -32,6 +51,8 @@ class Services:
 
     def stop(self) -> None:
         self.detection_pool.shutdown()
+        if self._jobs is not None:
+            self._jobs.close()
 
     def _warm_up(self) -> None:
         logger.info("Warming up. The very first start compiles the kernels, and takes longer.")

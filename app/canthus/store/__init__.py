@@ -1,1 +1,1 @@
-"""Immutable numbered versions of models, and which of them is current."""
+"""What is kept: datasets, immutable numbered versions of models, and which one is current."""

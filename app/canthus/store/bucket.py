@@ -1,6 +1,7 @@
 """The few operations on objects that behave the same in a folder and on S3."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,13 +58,34 @@ class Bucket:
         with self._open("written") as store, suppress(FileNotFoundError):
             store.delete(key)
 
+    def move_in(self, key: str, file: Path) -> None:
+        """Make a file of any size an object. The file is gone afterwards."""
+        with storage_errors("written"):
+            (self.folder / key).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, self.folder / key)
+
+    def local_file(self, key: str) -> Path:
+        """Where an object of any size can be read at random."""
+        return self.folder / key
+
+    def delete_folder(self, folder: str) -> None:
+        with storage_errors("written"), suppress(FileNotFoundError):
+            shutil.rmtree(self.folder / folder)
+
     @contextmanager
     def _open(self, verb: str, mkdir: bool = False) -> Iterator[LocalStore]:
-        try:
+        with storage_errors(verb):
             yield LocalStore(self.folder, mkdir=mkdir)
-        except FileNotFoundError:
-            raise
-        except (BaseError, OSError) as error:
-            # After its first line, obstore's message is a dump of Rust structures.
-            cause = str(error).partition("\n")[0]
-            raise StorageError(f"The store cannot be {verb}: {cause}.") from error
+
+
+@contextmanager
+def storage_errors(verb: str) -> Iterator[None]:
+    """Raise a StorageError for any failure of the disk but a missing file."""
+    try:
+        yield
+    except (FileNotFoundError, StorageError):
+        raise
+    except (BaseError, OSError) as error:
+        # After its first line, obstore's message is a dump of Rust structures.
+        cause = str(error).partition("\n")[0]
+        raise StorageError(f"The store cannot be {verb}: {cause}.") from error

@@ -110,6 +110,10 @@ class ModelStore:
                     return version
                 self._own.delete(path)  # The rival's version came and went meanwhile.
 
+    def published_with(self, name: str, key: str) -> int | None:
+        """Return the version that `key` published, if it has, even one deleted since."""
+        return self._published_with(key, name, layout.list_model(self._own, name))
+
     def promote(self, name: str, version: int) -> None:
         """Make a version current, whether it is newer or older than the current one."""
         check_name(name)

@@ -12,7 +12,10 @@ from canthus.training.progress import Progress
 
 
 def estimates(
-    pipeline: Pipeline, photos: list[Photo], wanted: Callable[[Annotation], bool], progress: Progress
+    pipeline: Pipeline,
+    photos: list[Photo],
+    wanted: Callable[[Annotation], bool],
+    progress: Progress,
 ) -> list[tuple[Annotation, Estimate]]:
     """Return the estimates in the wanted objects' boxes, where the finder sees a face."""
 

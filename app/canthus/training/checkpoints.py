@@ -35,7 +35,9 @@ class Checkpoints:
             try:
                 with safe_open(path, "numpy") as file:
                     self.seconds[name], description = json.loads(file.metadata()["step"])
-                    return cast(_Result, unpack(description, {k: file.get_tensor(k) for k in file.keys()}))  # noqa: SIM118
+                    return cast(
+                        _Result, unpack(description, {k: file.get_tensor(k) for k in file.keys()})
+                    )
             except (SafetensorError, DamagedModelError):
                 path.unlink(missing_ok=True)  # cut short by a power failure
         start = time.perf_counter()
@@ -45,6 +47,8 @@ class Checkpoints:
             description, arrays = pack(result)
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_suffix(f".{uuid4().hex}")
-            partial.write_bytes(save(arrays, {"step": json.dumps((self.seconds[name], description))}))
+            partial.write_bytes(
+                save(arrays, {"step": json.dumps((self.seconds[name], description))})
+            )
             partial.replace(path)
         return result

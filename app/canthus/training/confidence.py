@@ -35,19 +35,37 @@ def learn_confidence(pipeline: Pipeline, material: Material, progress: Progress)
     values, near, labelled = map(np.array, zip(*progress.map(drawn, range(draws)), strict=True))
     centre, spread = values.mean(axis=0), values.std(axis=0)
     centre[-1] = 0
-    spread[:-FACE_EVIDENCE] = np.tile(spread[:-FACE_EVIDENCE].reshape(count, -1).mean(axis=0), count)
+    spread[:-FACE_EVIDENCE] = np.tile(
+        spread[:-FACE_EVIDENCE].reshape(count, -1).mean(axis=0), count
+    )
     standard = (values - centre) / (spread + 1e-3)
 
     # Three ways to pool each kind of evidence: the point, its neighbours, and all points.
-    closeness = np.exp(-0.5 * (np.abs(material.reference[:, None] - material.reference) / _NEIGHBOURHOOD) ** 2)
-    pools = np.array([np.eye(count), closeness / closeness.sum(axis=1, keepdims=True), np.full((count, count), 1 / count)])
+    closeness = np.exp(
+        -0.5 * (np.abs(material.reference[:, None] - material.reference) / _NEIGHBOURHOOD) ** 2
+    )
+    pools = np.array(
+        [
+            np.eye(count),
+            closeness / closeness.sum(axis=1, keepdims=True),
+            np.full((count, count), 1 / count),
+        ]
+    )
     own = standard[:, :-FACE_EVIDENCE].reshape(draws, count, POINT_EVIDENCE)
     pooled = np.concatenate([pool @ own for pool in pools], axis=2)
     faces, points = np.nonzero(labelled)
-    design = sparse.hstack([np.c_[pooled[faces, points], standard[faces, -FACE_EVIDENCE:-1]], sparse.eye(count, format="csr")[points]], "csr")
+    design = sparse.hstack(
+        [
+            np.c_[pooled[faces, points], standard[faces, -FACE_EVIDENCE:-1]],
+            sparse.eye(count, format="csr")[points],
+        ],
+        "csr",
+    )
     # One made-up row of each kind keeps the fit finite when every point is near.
     design = sparse.vstack([design, sparse.csr_matrix((2, design.shape[1]))])
-    fit = LogisticRegression(C=0.3, max_iter=300).fit(design, np.r_[near[faces, points], True, False])
+    fit = LogisticRegression(C=0.3, max_iter=300).fit(
+        design, np.r_[near[faces, points], True, False]
+    )
     on_pools, on_face, biases = np.split(fit.coef_[0], [pooled.shape[2], design.shape[1] - count])
 
     on_points = np.einsum("pij,pk->ijk", pools, on_pools.reshape(len(pools), -1)).reshape(count, -1)

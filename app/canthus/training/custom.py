@@ -34,10 +34,17 @@ def train_custom(
     if options.start_from is not None:
         base, facts = lender(options.start_from)
         if facts.get("terms") and not options.bundled_weights:
-            raise InvalidInputError(f"{options.start_from} comes with terms, which bundled_weights: false rules out.")
-        dataset, unseen_below = _in_order_of(base, options.start_from, dataset), facts.get("kept_back", 1.0)
+            raise InvalidInputError(
+                f"{options.start_from} comes with terms, which bundled_weights: false rules out."
+            )
+        dataset, unseen_below = (
+            _in_order_of(base, options.start_from, dataset),
+            facts.get("kept_back", 1.0),
+        )
     face_finder = _face_finder(lender) if options.bundled_weights else None
-    derived = derive_recipe(dataset, options.preset, face_finder, deriving.named("reading"), options.start_from)
+    derived = derive_recipe(
+        dataset, options.preset, face_finder, deriving.named("reading"), options.start_from
+    )
     recipe = overridden(derived, options.recipe)
     pipeline, facts = train(recipe, Run({dataset.name: dataset}, lender, training, checkpoints))
     kept_back = min(recipe.data[0].kept_back, unseen_below)
@@ -62,7 +69,13 @@ def _in_order_of(base: Pipeline, name: str, dataset: Dataset) -> Dataset:
         )
     order = np.array(pairs)[:, 1]
     photos = tuple(
-        replace(photo, annotations=tuple(replace(a, points=a.points[order], labelled=a.labelled[order]) for a in photo.annotations))
+        replace(
+            photo,
+            annotations=tuple(
+                replace(a, points=a.points[order], labelled=a.labelled[order])
+                for a in photo.annotations
+            ),
+        )
         for photo in dataset.photos
     )
     return replace(dataset, landmarks=tuple(dataset.landmarks[i] for i in order), photos=photos)

@@ -73,7 +73,9 @@ def derive_recipe(
 
     roles: list[Role] = ["points"]
     finder, start = None, Recipe.model_fields["start"].default
-    reference, share = in_found_windows(face_finder[1], objects, mean, trying) if face_finder else (mean, 0)
+    reference, share = (
+        in_found_windows(face_finder[1], objects, mean, trying) if face_finder else (mean, 0)
+    )
     if face_finder is not None and share >= _FACES:
         finder = FinderRecipe(reuse=face_finder[0])
     elif (framed := _framing(dataset, objects, mean)) is not None:
@@ -85,7 +87,9 @@ def derive_recipe(
     stages = _stages(reference, len(objects), effort, start if finder is None else None)
     return Recipe(
         data=[Source(dataset=dataset.name, roles=roles, kept_back=_kept_back(objects))],
-        mirror=None if twins is None else [(i, twin) for i, twin in enumerate(twins.tolist()) if i < twin],
+        mirror=None
+        if twins is None
+        else [(i, twin) for i, twin in enumerate(twins.tolist()) if i < twin],
         tolerance=4,
         finder=None if start_from else finder,
         start=start,
@@ -98,12 +102,22 @@ def derive_recipe(
 
 def _usable(dataset: Dataset) -> list[Marked]:
     objects = own_points(dataset)
-    if unlabelled := [n for n, seen in zip(dataset.landmarks, stacked(objects)[1].any(axis=0), strict=True) if not seen]:
-        raise InvalidInputError(f"No object has a label for these points: {', '.join(unlabelled[:20])}.")
+    if unlabelled := [
+        n
+        for n, seen in zip(dataset.landmarks, stacked(objects)[1].any(axis=0), strict=True)
+        if not seen
+    ]:
+        raise InvalidInputError(
+            f"No object has a label for these points: {', '.join(unlabelled[:20])}."
+        )
     if len(dataset.landmarks) < 2:
-        raise InvalidInputError("Training needs at least two points an object, to tell its size and roll.")
+        raise InvalidInputError(
+            "Training needs at least two points an object, to tell its size and roll."
+        )
     if (photos := len({marked.photo.digest for marked in objects})) < FEWEST_PHOTOS:
-        raise InvalidInputError(f"Training needs at least {FEWEST_PHOTOS} different labelled images, but the dataset has {photos}.")
+        raise InvalidInputError(
+            f"Training needs at least {FEWEST_PHOTOS} different labelled images, but the dataset has {photos}."
+        )
     return objects
 
 
@@ -124,7 +138,9 @@ def _framing(dataset: Dataset, objects: list[Marked], mean: Points) -> tuple[Poi
     size = abs(upright_window(reference, 1).axis)
     if size < 0.45 or shift > 0.1 * size or scale > 0.14 or roll > 14:
         return None
-    return reference, Jitter(shift=1.1 * shift + 0.01, scale=1.1 * scale + 0.02, roll=1.1 * roll + 2)
+    return reference, Jitter(
+        shift=1.1 * shift + 0.01, scale=1.1 * scale + 0.02, roll=1.1 * roll + 2
+    )
 
 
 def _spread_out(shape: Points, count: int) -> list[Point]:
@@ -138,19 +154,32 @@ def _spread_out(shape: Points, count: int) -> list[Point]:
 
 
 def _scanner(objects: list[Marked], reference: Points, preset: Preset) -> ScannerRecipe:
-    rolls = np.degrees([np.angle(fit_window(o.points, o.labelled, reference).axis) for o in objects[:2000]])
+    rolls = np.degrees(
+        [np.angle(fit_window(o.points, o.labelled, reference).axis) for o in objects[:2000]]
+    )
     low, high = np.quantile(rolls, (0.01, 0.99))
     if high - low > 280:
         low, high = -180, 180
     count = max(math.ceil((high - low) / _VIEW_ROLL), 1)
     points = _spread_out(reference, 9)
-    views = [ViewRecipe(points=points, roll=low + (high - low) * (i + 0.5) / count) for i in range(count)]
+    views = [
+        ViewRecipe(points=points, roll=low + (high - low) * (i + 0.5) / count) for i in range(count)
+    ]
     # With few parts, each must see more of the object.
     side = 3 if len(points) > 5 else 5
-    return ScannerRecipe(views=views, resolution=32, side=side, samples=1500 * (count + 1), rounds=2 if preset == "fast" else 3, cost=0.05)
+    return ScannerRecipe(
+        views=views,
+        resolution=32,
+        side=side,
+        samples=1500 * (count + 1),
+        rounds=2 if preset == "fast" else 3,
+        cost=0.05,
+    )
 
 
-def _stages(reference: Points, objects: int, effort: _Effort, framing: Jitter | None) -> list[StageRecipe]:
+def _stages(
+    reference: Points, objects: int, effort: _Effort, framing: Jitter | None
+) -> list[StageRecipe]:
     each, least, most = effort.samples
     samples = min(max(each * objects, least), max(most, min(objects, 3 * most)))
     # Points that huddle in their window, as a face's inner ones do, get finer frames.
@@ -161,7 +190,9 @@ def _stages(reference: Points, objects: int, effort: _Effort, framing: Jitter | 
             resolution=36 * zoom,
             patches=[(10, 10), (20, 20)],
             jitter=Jitter(shift=0.02, scale=0.04, roll=3),
-            variation=Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0) if objects < 1000 else None,
+            variation=Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
+            if objects < 1000
+            else None,
             lambdas=list(effort.lambdas),
             samples=max(samples // 2, min(objects, samples)),
             epochs=2,

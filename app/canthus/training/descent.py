@@ -11,13 +11,17 @@ class Descent:
         self._network = network
         matrices = [p for p in network.parameters() if p.ndim > 1]
         others = [p for p in network.parameters() if p.ndim <= 1]
-        groups = [{"params": matrices, "weight_decay": decay}, {"params": others, "weight_decay": 0}]
+        groups = [
+            {"params": matrices, "weight_decay": decay},
+            {"params": others, "weight_decay": 0},
+        ]
         self._optimiser = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
-            self._optimiser, lambda step: max(min((step + 1) / (0.04 * steps + 1), 1 - step / (steps + 1)), 0)
+            self._optimiser,
+            lambda step: max(min((step + 1) / (0.04 * steps + 1), 1 - step / (steps + 1)), 0),
         )
         # Half precision doubles the speed where the CPU has it, and crawls where it does not.
-        self._half = bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001
+        self._half = bool(torch.cpu._is_avx512_bf16_supported())
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         with torch.autocast("cpu", torch.bfloat16, self._half):

@@ -30,13 +30,24 @@ def learn_head(pipeline: Pipeline, material: Material, progress: Progress) -> He
     to_camera = np.ascontiguousarray(solid.inverse(np.ones(count, bool))[:3], complex)
     calibration = np.eye(2, ANGLE_TERMS + 2 * count)
     terms, poses = [], []
-    posed = estimates(pipeline, material.sources.train.posed, lambda a: labelled_pose(a) is not None, progress)
+    posed = estimates(
+        pipeline, material.sources.train.posed, lambda a: labelled_pose(a) is not None, progress
+    )
     for annotation, (window, shape, *_) in posed:
         for side, seen in ((1, shape), (-1, mirrored(shape, twins))):
             yaw, pitch, roll = angles(to_camera @ seen)
-            terms.append(pose_terms(yaw, pitch, roll + side * cmath.phase(window.axis), np.ascontiguousarray(seen)))
+            terms.append(
+                pose_terms(
+                    yaw, pitch, roll + side * cmath.phase(window.axis), np.ascontiguousarray(seen)
+                )
+            )
             poses.append(np.radians(labelled_pose(annotation) or ()) * (side, 1))
     if terms:
-        inputs, penalties = np.array(terms), np.r_[np.zeros(ANGLE_TERMS), np.full(2 * count, _PENALTY)]
-        calibration = np.concatenate([robust_ridge(inputs, angle[:, None], penalties, 0.1) for angle in np.array(poses).T])
+        inputs, penalties = (
+            np.array(terms),
+            np.r_[np.zeros(ANGLE_TERMS), np.full(2 * count, _PENALTY)],
+        )
+        calibration = np.concatenate(
+            [robust_ridge(inputs, angle[:, None], penalties, 0.1) for angle in np.array(poses).T]
+        )
     return Head(to_camera, calibration, solid.seen_from(twins))

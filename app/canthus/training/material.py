@@ -92,7 +92,9 @@ def prepare(
     if recipe.head and twins is not None:
         solid = learn_solid(*stacked(sources.train.marked), reference, twins)
     resolution = 1.15 * max([80, *(stage.resolution for stage in recipe.stages)])
-    spans = progress.split(len(sources.train.marked), len(sources.kept.marked), len(sources.train.empty))
+    spans = progress.split(
+        len(sources.train.marked), len(sources.kept.marked), len(sources.train.empty)
+    )
     train, kept = (
         _examples(split.marked, reference, solid, lambda e: e.cut(resolution, pixels), span)
         for split, span in zip((sources.train, sources.kept), spans, strict=False)
@@ -136,8 +138,14 @@ def _examples(
         for row in rows:
             window = Window(*align(shapes[row], reference))
             unit_depths = (depths[row] - depths[row].mean()) / abs(window.axis)
-            examples.append(cut(Example(grey, window, shapes[row], labelled[row], unit_depths, yaws[row])))
+            examples.append(
+                cut(Example(grey, window, shapes[row], labelled[row], unit_depths, yaws[row]))
+            )
         return examples
 
-    photos = [list(rows) for _, rows in groupby(range(len(objects)), lambda row: objects[row].photo)]
-    return [example for examples in progress.map(from_photo, photos, chunk=4) for example in examples]
+    photos = [
+        list(rows) for _, rows in groupby(range(len(objects)), lambda row: objects[row].photo)
+    ]
+    return [
+        example for examples in progress.map(from_photo, photos, chunk=4) for example in examples
+    ]

@@ -29,7 +29,9 @@ def outline_from_boxes(pipeline: Pipeline, material: Material, progress: Progres
         if abs(np.angle(window.axis)) < _UPRIGHT:
             centre = (window_of(annotation.box).centre - window.centre) / window.axis
             terms.append(outline_terms(shape))
-            boxes.append((centre.real, centre.imag, *np.divide(annotation.box[2:], abs(window.axis))))
+            boxes.append(
+                (centre.real, centre.imag, *np.divide(annotation.box[2:], abs(window.axis)))
+            )
     return _fitted(np.array(terms), np.array(boxes), _PENALTY)
 
 

@@ -16,7 +16,9 @@ _MOST_TRIED = 120
 _SPREAD = 32
 
 
-def in_found_windows(finder: Finder, objects: list[Marked], mean: Points, progress: Progress) -> tuple[Points, float]:
+def in_found_windows(
+    finder: Finder, objects: list[Marked], mean: Points, progress: Progress
+) -> tuple[Points, float]:
     """Return the mean shape in the finder's windows, and the share of objects that it finds so."""
 
     def placed(marked: Marked) -> tuple[complex, complex] | None:
@@ -50,7 +52,9 @@ def in_whole_images(objects: list[Marked], mean: Points) -> tuple[Points, Points
 
     Those are given as centres and axes.
     """
-    fits = np.array([align(into(whole_image(o), o.points)[o.labelled], mean[o.labelled]) for o in objects])
+    fits = np.array(
+        [align(into(whole_image(o), o.points)[o.labelled], mean[o.labelled]) for o in objects]
+    )
     turn = np.exp(1j * np.angle((fits[:, 1] / np.abs(fits[:, 1])).mean()))
     origin, axis = fits[:, 0].mean(), turn * np.exp(np.log(np.abs(fits[:, 1])).mean())
     axes = fits[:, 1] / axis

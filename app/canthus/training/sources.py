@@ -63,7 +63,10 @@ def marked_in(dataset: Dataset, pairs: list[tuple[int, int]], count: int) -> lis
     for photo in dataset.photos:
         for annotation in photo.annotations:
             points, labelled = np.zeros(count, complex), np.zeros(count, bool)
-            points[ours], labelled[ours] = as_points(annotation.points)[theirs], annotation.labelled[theirs]
+            points[ours], labelled[ours] = (
+                as_points(annotation.points)[theirs],
+                annotation.labelled[theirs],
+            )
             if labelled.any() and not annotation.ignore:
                 objects.append(Marked(photo, annotation, points, labelled))
     return objects
@@ -110,7 +113,11 @@ def gather(recipe: Recipe, datasets: Mapping[str, Dataset]) -> Sources:
             (kept if is_kept_back(marked.photo, source) else train).marked.append(marked)
         for photo in dataset.photos:
             split = kept if is_kept_back(photo, source) else train
-            for role, photos in (("pose", split.posed), ("boxes", split.boxed), ("negatives", split.empty)):
+            for role, photos in (
+                ("pose", split.posed),
+                ("boxes", split.boxed),
+                ("negatives", split.empty),
+            ):
                 if role in source.roles:
                     photos.append(photo)
     if not train.marked or not kept.marked:

@@ -21,19 +21,31 @@ def mirror_twins(objects: list[Marked], mean: Points, progress: Progress) -> Int
     """Return each point's twin across the upright axis of a centred mean shape of unit spread."""
     upright, everything = mean, np.arange(len(mean))
     for _ in range(3):
-        twins: Ints = linear_sum_assignment(np.abs(upright[:, None] - mirrored(upright, everything)) ** 2)[1]
+        twins: Ints = linear_sum_assignment(
+            np.abs(upright[:, None] - mirrored(upright, everything)) ** 2
+        )[1]
         tilt = np.angle(np.vdot(upright, mirrored(upright, twins))) / 2
         upright = upright * np.exp(1j * tilt)
     gap = np.sqrt(np.mean(np.abs(upright - mirrored(upright, twins)) ** 2))
-    if gap > _LOPSIDED or (twins[twins] != everything).any() or abs(np.angle(np.vdot(mean, upright))) > 0.25:
+    if (
+        gap > _LOPSIDED
+        or (twins[twins] != everything).any()
+        or abs(np.angle(np.vdot(mean, upright))) > 0.25
+    ):
         return None
 
     # Points can be symmetric on an object that is not, such as the corners of a page.
     def frame(marked: Marked) -> np.ndarray:
         centre, axis = fit_window(marked.points, marked.labelled, upright)
-        square: np.ndarray = Mipmap(marked.photo.grey()).squares(np.array([centre]), np.array([3 * axis]), _SIDE)[0]
+        square: np.ndarray = Mipmap(marked.photo.grey()).squares(
+            np.array([centre]), np.array([3 * axis]), _SIDE
+        )[0]
         return square
 
-    look = np.mean(list(progress.map(frame, objects[:: len(objects) // _MOST_IMAGES + 1], chunk=4)), axis=0)
-    look -= np.linspace(-1, 1, _SIDE) * np.polyfit(np.linspace(-1, 1, _SIDE), look.mean(axis=0), 1)[0]  # side light
+    look = np.mean(
+        list(progress.map(frame, objects[:: len(objects) // _MOST_IMAGES + 1], chunk=4)), axis=0
+    )
+    look -= (
+        np.linspace(-1, 1, _SIDE) * np.polyfit(np.linspace(-1, 1, _SIDE), look.mean(axis=0), 1)[0]
+    )  # side light
     return twins if np.vdot(look, look[:, ::-1]) >= _ALIKE * np.vdot(look, look) else None

@@ -61,7 +61,9 @@ def train(recipe: Recipe, run: Run) -> Trained:
     if recipe.finder is not None and recipe.finder.scanner is not None:
         finding = recipe.finder.scanner.samples / 400 + sum(v.cost for v in recipe.finder.verifiers)
     size = sum(len(dataset.photos) for dataset in run.datasets.values())
-    aligning, reading, finding_span, *spans, finishing = run.progress.split(1, size / 1500, finding, *costs, 4)
+    aligning, reading, finding_span, *spans, finishing = run.progress.split(
+        1, size / 1500, finding, *costs, 4
+    )
 
     sources = gather(recipe, run.datasets)
     lender = run.lender(recipe.borrows) if recipe.borrows else None
@@ -69,20 +71,28 @@ def train(recipe: Recipe, run: Run) -> Trained:
     base = lender.pipeline if lender and recipe.start_from else None
     if base is not None and len(base.landmarks) != len(sources.landmarks):
         raise InvalidInputError(f"{recipe.start_from} does not have the same points as the data.")
-    reference = base.reference if base else _reference(recipe, sources, finder, aligning.named("reading"))
+    reference = (
+        base.reference if base else _reference(recipe, sources, finder, aligning.named("reading"))
+    )
     inputs = recipe.model_dump(include={"data", "mirror", "head", "seed", "variation"})
     digests = {name: _digest(dataset) for name, dataset in run.datasets.items()}
     checkpoints = Checkpoints(run.checkpoints, (inputs, digests, checksum(base or finder)))
     with closing(PixelFile()) as pixels:
         material = prepare(recipe, sources, reference, pixels, reading.named("reading"))
         if recipe.finder is not None and lender is None:
-            finder = learn_finder(recipe.finder, material, pixels, checkpoints, finding_span.named("finder"))
-        pipeline = Pipeline(sources.landmarks, as_xy(material.reference), finder, base.stages if base else ())
+            finder = learn_finder(
+                recipe.finder, material, pixels, checkpoints, finding_span.named("finder")
+            )
+        pipeline = Pipeline(
+            sources.landmarks, as_xy(material.reference), finder, base.stages if base else ()
+        )
         checks = checking_starts(pipeline, material, finding_span.split(1, 0)[1].named("finder"))
         errors = {"start": mean_error(material, checks)}
         for number, (stage_recipe, span) in enumerate(zip(recipe.stages, spans, strict=True), 1):
             name = f"stage {number}: {stage_recipe.kind}"
-            learn = partial(_learn_stage, stage_recipe, pipeline, material, checks, span.named(name))
+            learn = partial(
+                _learn_stage, stage_recipe, pipeline, material, checks, span.named(name)
+            )
             stage = checkpoints.step(name, (stage_recipe, recipe.ruler, recipe.start), learn)
             after = advanced(pipeline, checks, stage)
             error, optional = mean_error(material, after), getattr(stage_recipe, "optional", False)
@@ -103,7 +113,9 @@ def _cost(stage: StageRecipe) -> float:
     return stage.samples * (2 + stage.epochs * len(stage.lambdas)) / 10_000
 
 
-def _reference(recipe: Recipe, sources: Sources, finder: Finder | None, progress: Progress) -> Points:
+def _reference(
+    recipe: Recipe, sources: Sources, finder: Finder | None, progress: Progress
+) -> Points:
     if recipe.finder is None:
         return in_whole_images(sources.train.marked, sources.mean)[0]
     if recipe.finder.reuse is not None:
@@ -111,7 +123,9 @@ def _reference(recipe: Recipe, sources: Sources, finder: Finder | None, progress
             raise InvalidInputError(f"{recipe.finder.reuse} has no finder to reuse.")
         reference, share = in_found_windows(finder, sources.train.marked, sources.mean, progress)
         if not share:
-            raise InvalidInputError(f"The finder of {recipe.finder.reuse} finds none of the labelled objects.")
+            raise InvalidInputError(
+                f"The finder of {recipe.finder.reuse} finds none of the labelled objects."
+            )
         return reference
     if recipe.finder.scanner is None:
         raise InvalidInputError("A recipe's finder needs a scanner, or a model to reuse.")
@@ -119,7 +133,11 @@ def _reference(recipe: Recipe, sources: Sources, finder: Finder | None, progress
 
 
 def _learn_stage(
-    recipe: StageRecipe, before: Pipeline, material: Material, checks: list[Start], progress: Progress
+    recipe: StageRecipe,
+    before: Pipeline,
+    material: Material,
+    checks: list[Start],
+    progress: Progress,
 ) -> Stage:
     if isinstance(recipe, RefinementRecipe):
         return learn_refinement(recipe, before, material, checks, progress)
@@ -129,7 +147,11 @@ def _learn_stage(
 
 
 def _finished(
-    pipeline: Pipeline, material: Material, checks: list[Start], lender: Trained | None, progress: Progress
+    pipeline: Pipeline,
+    material: Material,
+    checks: list[Start],
+    lender: Trained | None,
+    progress: Progress,
 ) -> Pipeline:
     """Add what describes a shape: confidence, pose and the box."""
     judging, posing, outlining = progress.split(2, 1, 1)
@@ -140,9 +162,15 @@ def _finished(
     if lender is not None and material.recipe.start_from:
         head, outline = head or lender.pipeline.head, lender.pipeline.outline
     elif lender is not None and (habit := lender.pipeline.outline) is not None:
-        *_, width, height = habit(upright_window(lender.pipeline.reference, 1), lender.pipeline.reference)
+        *_, width, height = habit(
+            upright_window(lender.pipeline.reference, 1), lender.pipeline.reference
+        )
         outline = outline_from_finder(pipeline, checks, min(width / height, 1))
-    elif material.recipe.finder is not None and material.recipe.finder.forehead and material.sources.train.boxed:
+    elif (
+        material.recipe.finder is not None
+        and material.recipe.finder.forehead
+        and material.sources.train.boxed
+    ):
         outline = outline_from_boxes(pipeline, material, outlining.named("boxes"))
     progress.named("done").tick(1)
     return replace(pipeline, confidence=confidence, head=head, outline=outline)
@@ -166,7 +194,8 @@ def _facts(
     seconds: dict[str, float],
 ) -> dict[str, Any]:
     data = [
-        source.model_dump(include={"dataset", "roles", "credit", "terms"}) | {"images": len(run.datasets[source.dataset].photos)}
+        source.model_dump(include={"dataset", "roles", "credit", "terms"})
+        | {"images": len(run.datasets[source.dataset].photos)}
         for source in recipe.data
     ]
     terms, finder = recipe.terms, None
@@ -175,7 +204,10 @@ def _facts(
     if lender is not None:
         if finder is not None:
             borrowed = lender.facts.get("finder") or {}
-            finder |= {"from": recipe.borrows, "data": borrowed.get("data") or lender.facts.get("data")}
+            finder |= {
+                "from": recipe.borrows,
+                "data": borrowed.get("data") or lender.facts.get("data"),
+            }
         if (inherited := lender.facts.get("terms", "")) not in terms:
             terms = f"{terms} Weights from {recipe.borrows} bring their terms: {inherited}".strip()
     return {

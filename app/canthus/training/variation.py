@@ -46,12 +46,19 @@ def vary(
     if rng.random() < variation.cut:
         grey, corner = _cut(grey, example.points, rng)
     # Bilinear sampling copes with a little reduction.
-    grey, scale = shrink(grey, 1 if resolution > 0.66 * abs(window.axis) else resolution / abs(window.axis))
+    grey, scale = shrink(
+        grey, 1 if resolution > 0.66 * abs(window.axis) else resolution / abs(window.axis)
+    )
     source = Window((window.centre - corner + 0.5 + 0.5j) * scale - 0.5 - 0.5j, window.axis * scale)
 
     side = int(span * resolution)
     shape, bend, turn = _bend(shape, example.depths, variation, side / resolution, rng)
-    maps = cv2.resize(as_xy(source.centre + source.axis * bend).astype(np.float32), None, fx=side / _BEND_GRID, fy=side / _BEND_GRID)
+    maps = cv2.resize(
+        as_xy(source.centre + source.axis * bend).astype(np.float32),
+        None,
+        fx=side / _BEND_GRID,
+        fy=side / _BEND_GRID,
+    )
     inset = side // _BEND_GRID // 2 + 1  # enlarging holds the outermost half cell still
     maps = maps[inset:-inset, inset:-inset]
     if backdrops and rng.random() < 0.6:
@@ -67,7 +74,13 @@ def vary(
             _cover(canvas, rng.choice(points), resolution, backdrops or [example.grey], rng)
     if rng.random() < variation.degradation:
         canvas = _degrade(canvas, resolution, rng)
-    return replace(example, grey=lambda: canvas, window=Window(centre, resolution + 0j), points=points, yaw=example.yaw + turn)
+    return replace(
+        example,
+        grey=lambda: canvas,
+        window=Window(centre, resolution + 0j),
+        points=points,
+        yaw=example.yaw + turn,
+    )
 
 
 def _bend(
@@ -131,7 +144,9 @@ def _patch(images: Backdrops, height: int, width: int, rng: Generator) -> Grey:
     return cv2.resize(image[top : top + rows, left : left + columns], (width, height))
 
 
-def _cover(canvas: Grey, near: complex, resolution: float, images: Backdrops, rng: Generator) -> None:
+def _cover(
+    canvas: Grey, near: complex, resolution: float, images: Backdrops, rng: Generator
+) -> None:
     """Paste an oval or oblong of texture, or of one shade, near a point."""
     width, height = rng.uniform(0.12, 0.55, 2) * resolution
     x, y = rng.normal((near.real, near.imag), 0.06 * resolution)

@@ -138,7 +138,7 @@ class Hog:
     def encode(self, frame: Floats) -> Array:
         return hog_planes(frame, self.cell)
 
-    def score(self, encoded: Array, weights: Array, regions: Ints) -> Floats:  # noqa: ARG002
+    def score(self, encoded: Array, weights: Array, regions: Ints) -> Floats:
         return filter_planes(encoded, weights, self.side)
 
     def features(self, encoded: Array, places: Ints) -> tuple[Ints, Floats]:

@@ -11,6 +11,9 @@ from canthus.pipeline.packing import require, require_array, require_indices, st
 _MOST_ROUNDS = 4
 # In lengths of the window.
 _SETTLED = 0.005
+# How far the forward direction trusts a relocated part over where it was seen. With full trust the
+# two directions feed on each other's guesses, and drift away from the image.
+_FEEDBACK = 0.2
 
 
 @stored("shape_regression")
@@ -59,9 +62,13 @@ class Bsvr:
 
     def complete(self, shape: Points) -> None:
         """Fill in and correct `shape` in place, both ways in turn until it settles."""
+        parts = self.forward.sources
+        seen = trusted = shape[parts]
         for _ in range(_MOST_ROUNDS):
-            before = shape.copy()
+            shape[parts] = trusted
             shape[self.forward.targets] = self.forward.predict(shape)
+            shape[parts] = seen
             shape[self.backward.targets] = self.backward.predict(shape)
-            if np.abs(shape - before).max() < _SETTLED:
+            before, trusted = trusted, seen + _FEEDBACK * (shape[parts] - seen)
+            if np.abs(trusted - before).max() < _SETTLED:
                 break

@@ -72,7 +72,9 @@ class Placement:
                 view.bsvr.check(self.points)
         least, *size = self.model.appearance.frame_for(self.model.deformation.regions)
         fits = least >= 0 and [self.frame.height, self.frame.width] == size
-        require(fits and type(self.frame.height) is type(self.frame.width) is int, "a frame is wrong")
+        require(
+            fits and type(self.frame.height) is type(self.frame.width) is int, "a frame is wrong"
+        )
         require_real(self.frame.resolution, 4, 1024, "a frame's resolution")
         require_real(self.frame.centre_x, -4096, 4096, "a frame's centre")
         require_real(self.frame.centre_y, -4096, 4096, "a frame's centre")
@@ -82,7 +84,7 @@ class Placement:
     def points(self) -> int:
         return len(self.views[0].mean_shape)
 
-    def apply(self, image: Mipmap, window: Window, shape: Points) -> tuple[Points, Floats]:  # noqa: ARG002
+    def apply(self, image: Mipmap, window: Window, shape: Points) -> tuple[Points, Floats]:
         view, placed, cues = self.place(self.model.appearance.encode(self.frame.cut(image, window)))
         if (bsvr := self.views[view].bsvr) is not None:
             bsvr.complete(placed)

@@ -60,7 +60,9 @@ class Descriptors:
         width = int(max(extent.real, LANES) / self.cell + 1) * self.cell + 2
         step = window.axis / self.resolution
         frame = image.frame(window.centre + step * corner, step, height, width)
-        return describe(frame, self.cell, points * self.resolution - corner, self.side, self.spacing)
+        return describe(
+            frame, self.cell, points * self.resolution - corner, self.side, self.spacing
+        )
 
 
 @stored("refinement")
@@ -81,7 +83,9 @@ class Refinement:
         require_indices(self.descriptors.around, self.points, "the described points")
         width = len(self.descriptors.around) * self.descriptors.each
         if self.templates is not None:
-            require_array(self.templates, np.float32, (self.points, self.descriptors.each), "templates")
+            require_array(
+                self.templates, np.float32, (self.points, self.descriptors.each), "templates"
+            )
             require(self.templates.size == width, "templates need every point described")
         if self.local is not None:
             require(isinstance(self.local, Dense) and self.local.inputs == width, "a layer misfits")

@@ -24,7 +24,9 @@ class Finding(NamedTuple):
 def overlaps(box: Box, others: Sequence[Box]) -> Floats:
     """Return the intersection over union of a box with each of the others."""
     rest, own = np.array(others, float).reshape(-1, 4), np.array(box)
-    sides = np.minimum(rest[:, :2] + rest[:, 2:], own[:2] + own[2:]) - np.maximum(rest[:, :2], own[:2])
+    sides = np.minimum(rest[:, :2] + rest[:, 2:], own[:2] + own[2:]) - np.maximum(
+        rest[:, :2], own[:2]
+    )
     shared = sides.clip(min=0).prod(axis=1)
     ratios: Floats = shared / (rest[:, 2:].prod(axis=1) + own[2:].prod() - shared + 1e-12)
     return ratios
@@ -38,7 +40,9 @@ def judge(
     Results on faces to ignore, and false ones under `min_face`, are left out.
     """
     boxes = [a.box for a in annotations if a.box is not None]
-    wanted = np.array([not a.ignore and max(a.box[2:]) >= min_face for a in annotations if a.box], bool)
+    wanted = np.array(
+        [not a.ignore and max(a.box[2:]) >= min_face for a in annotations if a.box], bool
+    )
     free, marks = wanted.copy(), []
     for box, score in sorted(results, key=lambda result: -result[1]):
         shared = overlaps(box, boxes)

@@ -21,7 +21,9 @@ LOWEST_SCORE = 0.02
 POSE_TOLERANCE = 15
 
 
-def matched(pipeline: Pipeline, dataset: Dataset, point_map: Mapping[str, str] | None = None) -> list[Marked]:
+def matched(
+    pipeline: Pipeline, dataset: Dataset, point_map: Mapping[str, str] | None = None
+) -> list[Marked]:
     """Return the dataset's objects, with their points in the model's order."""
     pairs = match_points(pipeline.landmarks, pipeline.mean_shape, dataset, point_map)
     return marked_in(dataset, pairs, len(pipeline.landmarks))
@@ -41,12 +43,16 @@ def evaluate(
     annotations = [annotation for photo in dataset.photos for annotation in photo.annotations]
     if any(annotation.labelled.any() for annotation in annotations):
         objects = matched(pipeline, dataset, point_map)
-        results = evaluate_points(pipeline, objects, progress, boxes_given=boxes_given, min_face=min_face)
+        results = evaluate_points(
+            pipeline, objects, progress, boxes_given=boxes_given, min_face=min_face
+        )
         return summary(results, pipeline.landmarks, tolerance)
     if pipeline.head is not None and any(map(labelled_pose, annotations)):
         return _poses(pipeline, dataset, progress, boxes_given, min_face)
     if boxes_given:
-        raise InvalidInputError(f"{dataset.name} has only boxes, so with those given nothing is left to measure.")
+        raise InvalidInputError(
+            f"{dataset.name} has only boxes, so with those given nothing is left to measure."
+        )
 
     def judged(photo: Photo) -> tuple[list[tuple[float, bool]], int]:
         faces = pipeline.search(photo.grey(), min_face, None, LOWEST_SCORE)
@@ -66,10 +72,28 @@ def _poses(
             if (truth := labelled_pose(annotation)) and annotation.box is not None:
                 near = [pipeline.fit(grey, annotation.box)] if boxes_given else faces
                 shared = overlaps(annotation.box, [face.box for face in near])
-                pose = near[int(shared.argmax())].pose if shared.max(initial=0) >= FOUND_OVERLAP else None
-                found.append((pose.yaw - truth[0], pose.pitch - truth[1]) if pose else (np.inf, np.inf))
+                pose = (
+                    near[int(shared.argmax())].pose
+                    if shared.max(initial=0) >= FOUND_OVERLAP
+                    else None
+                )
+                found.append(
+                    (pose.yaw - truth[0], pose.pitch - truth[1]) if pose else (np.inf, np.inf)
+                )
         return found
 
-    gaps = np.abs([gap for gaps in progress.map(misses, dataset.photos, chunk=2) for gap in gaps]).reshape(-1, 2)
-    found, yaw, pitch = (100 * np.c_[np.isfinite(gaps[:, 0]), gaps <= POSE_TOLERANCE].mean(axis=0)).round(2).tolist()
-    return {"objects": len(gaps), "found": found, "tolerance": POSE_TOLERANCE, "yaw_within": yaw, "pitch_within": pitch}
+    gaps = np.abs(
+        [gap for gaps in progress.map(misses, dataset.photos, chunk=2) for gap in gaps]
+    ).reshape(-1, 2)
+    found, yaw, pitch = (
+        (100 * np.c_[np.isfinite(gaps[:, 0]), gaps <= POSE_TOLERANCE].mean(axis=0))
+        .round(2)
+        .tolist()
+    )
+    return {
+        "objects": len(gaps),
+        "found": found,
+        "tolerance": POSE_TOLERANCE,
+        "yaw_within": yaw,
+        "pitch_within": pitch,
+    }

@@ -80,7 +80,9 @@ def evaluate_points(
     def in_photo(truths: list[Marked]) -> list[Result]:
         grey = truths[0].photo.grey()
         if boxes_given:
-            return [measured(pipeline, truth, pipeline.fit(grey, box_of(truth))) for truth in truths]
+            return [
+                measured(pipeline, truth, pipeline.fit(grey, box_of(truth))) for truth in truths
+            ]
         faces = pipeline.search(grey, min_face, None, DEFAULT_MIN_SCORE)
         return [result_of(pipeline, truth, faces) for truth in truths]
 
@@ -88,7 +90,9 @@ def evaluate_points(
     return [result for results in progress.map(in_photo, photos, chunk=2) for result in results]
 
 
-def summary(results: Sequence[Result], landmarks: Sequence[str], tolerance: float) -> dict[str, Any]:
+def summary(
+    results: Sequence[Result], landmarks: Sequence[str], tolerance: float
+) -> dict[str, Any]:
     """Return the figures, in %. Errors are over the objects found; a missed one is not within."""
     found = [result for result in results if result.face is not None]
     totals, counts = np.zeros(len(landmarks)), np.zeros(len(landmarks))

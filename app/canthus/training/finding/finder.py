@@ -18,7 +18,11 @@ from canthus.training.sources import Split
 
 
 def learn_finder(
-    recipe: FinderRecipe, material: Material, pixels: PixelFile, checkpoints: Checkpoints, progress: Progress
+    recipe: FinderRecipe,
+    material: Material,
+    pixels: PixelFile,
+    checkpoints: Checkpoints,
+    progress: Progress,
 ) -> Cascade:
     assert recipe.scanner is not None
     scanner_recipe, sources = recipe.scanner, material.sources
@@ -46,9 +50,11 @@ def learn_finder(
         ),
         (),
     )
-    for number, (verifier_recipe, span) in enumerate(zip(recipe.verifiers, verifying, strict=True), 1):
+    for number, (verifier_recipe, span) in enumerate(
+        zip(recipe.verifiers, verifying, strict=True), 1
+    ):
         require_torch("A verifier")
-        from canthus.training.finding.verifier import learn_verifier  # noqa: PLC0415
+        from canthus.training.finding.verifier import learn_verifier
 
         name = f"verifier {number}"
         verifier = checkpoints.step(

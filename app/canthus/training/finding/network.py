@@ -22,7 +22,11 @@ class VerifierNetwork:
         layers: list[nn.Module] = []
         channels = 1
         for side, stride, outputs in recipe.layers:
-            layers += [nn.Conv2d(channels, outputs, side, stride, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+            layers += [
+                nn.Conv2d(channels, outputs, side, stride, bias=False),
+                nn.BatchNorm2d(outputs),
+                nn.ReLU(inplace=True),
+            ]
             channels = outputs
         self._network = nn.Sequential(*layers, nn.Conv2d(channels, OUTPUTS, 1))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -33,7 +37,9 @@ class VerifierNetwork:
         inputs = torch.from_numpy(frames)[..., None].permute(0, 3, 1, 2)
         wanted, weight = torch.from_numpy(targets), torch.from_numpy(weights)
         outputs = self._descent.forward(inputs).flatten(1)
-        score = functional.binary_cross_entropy_with_logits(outputs[:, 0], wanted[:, 0], weight[:, 0])
+        score = functional.binary_cross_entropy_with_logits(
+            outputs[:, 0], wanted[:, 0], weight[:, 0]
+        )
         fit = functional.smooth_l1_loss(outputs[:, 1:], wanted[:, 1:], reduction="none", beta=0.03)
         self._descent.step(score + (fit * weight[:, 1:] * torch.tensor(_FIT_WEIGHTS)).sum(1).mean())
 

@@ -32,13 +32,19 @@ _ANYWHERE = (0, 0, 512, 512)
 class _ViewData:
     """The labelled faces of one view, and the tree that they give."""
 
-    def __init__(self, view: ViewRecipe, recipe: ScannerRecipe, scenes: list[Scene], material: Material) -> None:
-        self.scenes = [s for s in scenes if s.example and view.yaw[0] <= s.example.yaw <= view.yaw[1]]
+    def __init__(
+        self, view: ViewRecipe, recipe: ScannerRecipe, scenes: list[Scene], material: Material
+    ) -> None:
+        self.scenes = [
+            s for s in scenes if s.example and view.yaw[0] <= s.example.yaw <= view.yaw[1]
+        ]
         if not self.scenes:
             raise InvalidInputError(f"No labelled face has a yaw in {view.yaw}, as a view asks.")
         self.turn = complex(np.exp(1j * np.radians(view.roll)))
         points = material.indices(view.points)
-        shapes = np.array([into(s.faces.windows()[0], s.example.points[points]) for s in self.scenes if s.example])
+        shapes = np.array(
+            [into(s.faces.windows()[0], s.example.points[points]) for s in self.scenes if s.example]
+        )
         places = shapes * self.turn * recipe.resolution / recipe.cell
         order, parents = spanning_tree(places)
         self.points, places = points[order], places[:, order]
@@ -53,14 +59,25 @@ class _ViewData:
 
 
 def learn_scanner(
-    recipe: ScannerRecipe, scenes: list[Scene], kept: list[Scene], material: Material, progress: Progress
+    recipe: ScannerRecipe,
+    scenes: list[Scene],
+    kept: list[Scene],
+    material: Material,
+    progress: Progress,
 ) -> Scanner:
     """Learn from `scenes`, and set the threshold on `kept`."""
     views = [_ViewData(view, recipe, scenes, material) for view in recipe.views]
     mixture = Mixture([view.template for view in views])
-    offsets = [-views[v].offset.conjugate() if flipped else views[v].offset for v, flipped, _ in mixture.trees]
-    turns = [views[v].turn.conjugate() if flipped else views[v].turn for v, flipped, _ in mixture.trees]
-    scanner = Scanner(mixture.model(), float(recipe.resolution), np.array(offsets), np.array(turns), -1.0)
+    offsets = [
+        -views[v].offset.conjugate() if flipped else views[v].offset
+        for v, flipped, _ in mixture.trees
+    ]
+    turns = [
+        views[v].turn.conjugate() if flipped else views[v].turn for v, flipped, _ in mixture.trees
+    ]
+    scanner = Scanner(
+        mixture.model(), float(recipe.resolution), np.array(offsets), np.array(turns), -1.0
+    )
     faces = [(scene, window) for scene in scenes for window in scene.wanted.windows()]
     photos = [scene for scene in scenes if scene.example is None]
     *rounds, last = progress.split(*[1] * (recipe.rounds + 1), 0.3)
@@ -71,7 +88,9 @@ def learn_scanner(
             positives = _labelled(scanner, mixture, views, recipe.samples, rng, placing)
         else:
             repeats = min(max(recipe.samples // len(faces), 1), 8)
-            draws = [faces[i % len(faces)] for i in chosen(len(faces) * repeats, recipe.samples, rng)]
+            draws = [
+                faces[i % len(faces)] for i in chosen(len(faces) * repeats, recipe.samples, rng)
+            ]
             found = (_latent(scanner, mixture, *face, rng) for face in placing.each(draws))
             positives = [sample for sample in found if sample is not None]
         sources = [photos[i] for i in chosen(len(photos), _MINED_SCENES, rng)]
@@ -94,7 +113,12 @@ def _grid_places(scanner: Scanner, tile: Tile, points: Points) -> Ints:
 
 
 def _labelled(
-    scanner: Scanner, mixture: Mixture, views: list[_ViewData], count: int, rng: Generator, progress: Progress
+    scanner: Scanner,
+    mixture: Mixture,
+    views: list[_ViewData],
+    count: int,
+    rng: Generator,
+    progress: Progress,
 ) -> list[Sample]:
     """Return each view's features with its parts on the labelled points."""
     trees = [tree for tree, (_, flipped, _) in enumerate(mixture.trees) if not flipped]
@@ -106,11 +130,15 @@ def _labelled(
         _, tile, _ = scanner.around(Window(centre, axis / view.turn))
         assert scene.example is not None
         places = _grid_places(scanner, tile, scene.example.points[view.points])
-        samples.append(mixture.sample(scanner.encode(scene.image(), tile), trees[index % len(views)], places))
+        samples.append(
+            mixture.sample(scanner.encode(scene.image(), tile), trees[index % len(views)], places)
+        )
     return samples
 
 
-def _latent(scanner: Scanner, mixture: Mixture, scene: Scene, face: Window, rng: Generator) -> Sample | None:
+def _latent(
+    scanner: Scanner, mixture: Mixture, scene: Scene, face: Window, rng: Generator
+) -> Sample | None:
     """Return the features of the best placement, in any view, that would find this face."""
     image, best, sample = scene.image(), -np.inf, None
     # Labelled faces come upright, so they take on the roll of any of the views.
@@ -141,17 +169,24 @@ def _mined(
             noise = rng.standard_normal(scanner.model.scores(encoded).shape, np.float32)
             noise[:, :, 1 - scanner.hog.side :] = -1e9
             model = scanner.model
-            scores, trees, places = scanner.springs.peaks(noise, model.deformation_weights, model.biases, -1e6)
+            scores, trees, places = scanner.springs.peaks(
+                noise, model.deformation_weights, model.biases, -1e6
+            )
             scores = rng.random(len(scores))
             trees_seen = np.bincount(trees, minlength=len(mixture.trees))
             scores **= trees_seen[trees]  # as many from each view
         else:
             scores, trees, places = scanner.peaks(encoded, -1.1)
-        false = np.flatnonzero(scene.misses(Candidates(*scanner.locate(tile, trees, places), scores)))
+        false = np.flatnonzero(
+            scene.misses(Candidates(*scanner.locate(tile, trees, places), scores))
+        )
         for peak in false[np.argsort(scores[false])[-quota:]]:
             found.append((scores[peak], encoded, trees[peak], places[peak]))
     found.sort(key=lambda peak: -peak[0])
-    return [mixture.sample(encoded, tree, places[mixture.parts(tree)]) for _, encoded, tree, places in found[:quota]]
+    return [
+        mixture.sample(encoded, tree, places[mixture.parts(tree)])
+        for _, encoded, tree, places in found[:quota]
+    ]
 
 
 def _threshold(scanner: Scanner, scenes: list[Scene], proposals: int, progress: Progress) -> float:

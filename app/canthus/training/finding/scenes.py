@@ -60,7 +60,9 @@ def overlaps(one: Candidates, other: Candidates) -> Floats:
     sizes, other_sizes = np.abs(one.axes)[:, None], np.abs(other.axes)
     gaps = one.centres[:, None] - other.centres
     span, smaller = (sizes + other_sizes) / 2, np.minimum(sizes, other_sizes)
-    shared = np.clip(span - np.abs(gaps.real), 0, smaller) * np.clip(span - np.abs(gaps.imag), 0, smaller)
+    shared = np.clip(span - np.abs(gaps.real), 0, smaller) * np.clip(
+        span - np.abs(gaps.imag), 0, smaller
+    )
     ratios: Floats = shared / (sizes**2 + other_sizes**2 - shared)
     return ratios
 
@@ -71,7 +73,9 @@ def box_window(example: Example, forehead: float) -> Window:
     return upright_window(example.points, axis / abs(axis), forehead)
 
 
-def photo_scenes(split: Split, material: Material, pixels: PixelFile, progress: Progress) -> list[Scene]:
+def photo_scenes(
+    split: Split, material: Material, pixels: PixelFile, progress: Progress
+) -> list[Scene]:
     """Return the photos in which every face is labelled."""
     forehead = material.recipe.finder.forehead if material.recipe.finder else 0
 
@@ -101,13 +105,17 @@ def photo_scenes(split: Split, material: Material, pixels: PixelFile, progress: 
     return list(progress.map(scene, split.boxed + split.empty, chunk=4))
 
 
-def example_scenes(material: Material, count: int, pixels: PixelFile, progress: Progress) -> list[Scene]:
+def example_scenes(
+    material: Material, count: int, pixels: PixelFile, progress: Progress
+) -> list[Scene]:
     """Return altered examples, each alone in a small image."""
     forehead = material.recipe.finder.forehead if material.recipe.finder else 0
 
     def scene(index: int) -> Scene:
         example, rng = material.train[index % len(material.train)], material.rng(1, index)
-        drawn = material.draw(example, material.recipe.variation, rng.uniform(44, 80), rng, span=2.7)
+        drawn = material.draw(
+            example, material.recipe.variation, rng.uniform(44, 80), rng, span=2.7
+        )
         centre, axis = box_window(drawn, forehead)
         face = Candidates(np.array([centre]), np.array([axis]), np.ones(1))
         return Scene(pixels.keep(drawn.grey()), face, drawn)
@@ -119,5 +127,3 @@ def chosen(count: int, most: int, rng: np.random.Generator) -> list[int]:
     """Return up to `most` of `count` indices, at random."""
     indices: list[int] = np.sort(rng.permutation(count)[:most]).tolist()
     return indices
-
-

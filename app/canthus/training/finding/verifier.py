@@ -39,7 +39,9 @@ class _Pool(NamedTuple):
 
 def _pooled(found: list[Candidates]) -> _Pool:
     scenes = np.repeat(np.arange(len(found)), [len(some.scores) for some in found])
-    return _Pool(scenes, np.concatenate([f.centres for f in found]), np.concatenate([f.axes for f in found]))
+    return _Pool(
+        scenes, np.concatenate([f.centres for f in found]), np.concatenate([f.axes for f in found])
+    )
 
 
 def learn_verifier(
@@ -56,7 +58,9 @@ def learn_verifier(
     lenient = replace(
         before,
         scanner=replace(before.scanner, threshold=before.scanner.threshold - _LENIENCE),
-        verifiers=tuple(replace(v, threshold=v.threshold - 4 * _LENIENCE) for v in before.verifiers),
+        verifiers=tuple(
+            replace(v, threshold=v.threshold - 4 * _LENIENCE) for v in before.verifiers
+        ),
     )
 
     def false_windows(scene: Scene) -> Candidates:
@@ -67,7 +71,9 @@ def learn_verifier(
     negatives, chances = _pooled(false), None
     faces = _pooled([scene.wanted for scene in scenes])
     has_points = np.array([scene.example is not None for scene in scenes])[faces.scenes]
-    boxed, marked = (_Pool(*(column[rows] for column in faces)) for rows in (~has_points, has_points))
+    boxed, marked = (
+        _Pool(*(column[rows] for column in faces)) for rows in (~has_points, has_points)
+    )
 
     network = VerifierNetwork(recipe, material.recipe.seed)
     epochs, size = -(-recipe.samples // _EPOCH), min(recipe.samples, _EPOCH)
@@ -78,7 +84,9 @@ def learn_verifier(
             _positives(boxed.drawn(int(size * _BOXED), rng), (1, 1, 1, 0), 10, rng),
             _positives(marked.drawn(int(size * _MARKED), rng), (0.3, 0.3, 0.3, 2), 18, rng),
             _negatives(faces.drawn(int(size * _TURNED), rng), rng, turned=True),
-            _negatives(negatives.drawn(int(size * (1 - _BOXED - _MARKED - _TURNED)), rng, chances), rng),
+            _negatives(
+                negatives.drawn(int(size * (1 - _BOXED - _MARKED - _TURNED)), rng, chances), rng
+            ),
         ]
         pool = _Pool(*map(np.concatenate, zip(*(batch[0] for batch in batches), strict=True)))
         targets, weights = (np.concatenate([batch[i] for batch in batches]) for i in (1, 2))
@@ -86,7 +94,10 @@ def learn_verifier(
         order = rng.permutation(len(frames))
         for start in span.each(range(0, len(order) - BATCH + 1, BATCH)):
             rows = order[start : start + BATCH]
-            network.step(*_altered(frames[rows], targets[rows], rng, material.twins is not None), weights[rows])
+            network.step(
+                *_altered(frames[rows], targets[rows], rng, material.twins is not None),
+                weights[rows],
+            )
     verifier = Verifier(recipe.side, network.layers(), 0.0)
     return replace(verifier, threshold=_threshold(verifier, before, kept, recipe.recall, testing))
 
@@ -96,7 +107,12 @@ def _positives(
 ) -> tuple[_Pool, Floats, Floats]:
     """Return windows that miss the faces a little or a lot, with the corrections that they need."""
     count = len(faces.scenes)
-    misses = np.clip(rng.standard_normal((count, 4)), -2.2, 2.2) * (0.1, 0.1, 0.16, np.radians(roll))
+    misses = np.clip(rng.standard_normal((count, 4)), -2.2, 2.2) * (
+        0.1,
+        0.1,
+        0.16,
+        np.radians(roll),
+    )
     misses *= rng.choice((0.35, 0.8, 1.25), (count, 1))
     axes = faces.axes / np.exp(misses[:, 2] + 1j * misses[:, 3])
     centres = faces.centres - axes * (misses[:, 0] + 1j * misses[:, 1])
@@ -104,7 +120,9 @@ def _positives(
     return _Pool(faces.scenes, centres, axes), targets, np.tile(np.float32((1, *known)), (count, 1))
 
 
-def _negatives(windows: _Pool, rng: Generator, *, turned: bool = False) -> tuple[_Pool, Floats, Floats]:
+def _negatives(
+    windows: _Pool, rng: Generator, *, turned: bool = False
+) -> tuple[_Pool, Floats, Floats]:
     count = len(windows.scenes)
     x, y, scale, roll = rng.standard_normal((4, count))
     roll = rng.uniform(1.5, 2 * np.pi - 1.5, count) if turned else 0.1 * roll
@@ -124,7 +142,9 @@ def _frames(pool: _Pool, scenes: list[Scene], side: int) -> Floats:
     return frames
 
 
-def _altered(frames: Floats, targets: Floats, rng: Generator, mirror: bool) -> tuple[Floats, Floats]:
+def _altered(
+    frames: Floats, targets: Floats, rng: Generator, mirror: bool
+) -> tuple[Floats, Floats]:
     """Mirror, cover and relight a shuffled batch in place, faces and others alike."""
     count, side, _ = frames.shape
     if mirror:
@@ -137,12 +157,18 @@ def _altered(frames: Floats, targets: Floats, rng: Generator, mirror: bool) -> t
     lit = frames[: count // 2]
     ramp = np.linspace(-1, 1, side, dtype=np.float32)
     curve, across, down, gain = rng.standard_normal((4, len(lit), 1, 1), np.float32)
-    lit += 0.25 * curve.clip(-2, 2) * (np.abs(lit) - 0.8) + 0.3 * across * ramp + 0.3 * down * ramp[:, None]
+    lit += (
+        0.25 * curve.clip(-2, 2) * (np.abs(lit) - 0.8)
+        + 0.3 * across * ramp
+        + 0.3 * down * ramp[:, None]
+    )
     lit *= np.exp(0.15 * gain - 0.1)
     return frames, targets
 
 
-def _hardness(verifier: Verifier, scenes: list[Scene], false: list[Candidates], progress: Progress) -> Floats:
+def _hardness(
+    verifier: Verifier, scenes: list[Scene], false: list[Candidates], progress: Progress
+) -> Floats:
     """Return how often to draw each false window: mostly those that still pass for faces."""
 
     def scored(index: int) -> Floats:
@@ -163,6 +189,8 @@ def _threshold(
     for scene in progress.each(scenes):
         image = scene.image()
         found = verifier(image, before.shortlist(image, 2 * SMALLEST))
-        scores = np.where(scene.hits(found), found.scores[:, None], -np.inf).max(axis=0, initial=-np.inf)
+        scores = np.where(scene.hits(found), found.scores[:, None], -np.inf).max(
+            axis=0, initial=-np.inf
+        )
         best += scores[np.isfinite(scores) & (np.abs(scene.wanted.axes) >= 2 * SMALLEST)].tolist()
     return float(np.quantile(best, 1 - recall)) if best else -4.0

@@ -111,8 +111,12 @@ class Mixture:
             springs = template.springs
             self.trees.append((view, False, springs))
             if template.mirrored:
-                regions = springs.regions if last_column is None else _flip(springs.regions, last_column)
-                self.trees.append((view, True, Springs(springs.parents, regions, _flip(springs.reach, 0))))
+                regions = (
+                    springs.regions if last_column is None else _flip(springs.regions, last_column)
+                )
+                self.trees.append(
+                    (view, True, Springs(springs.parents, regions, _flip(springs.reach, 0)))
+                )
         self.starts = np.cumsum([0, *(len(springs.parents) for *_, springs in self.trees)]).tolist()
 
     def model(self) -> PartModel:
@@ -131,7 +135,9 @@ class Mixture:
             np.concatenate([springs.reach for *_, springs in self.trees]),
         )
         hog = Hog(self.starts[-1], self.templates[0].hog.cell, self.templates[0].hog.side)
-        return PartModel(hog, forest, np.concatenate(filters), np.concatenate(stiffness), np.array(biases))
+        return PartModel(
+            hog, forest, np.concatenate(filters), np.concatenate(stiffness), np.array(biases)
+        )
 
     def parts(self, tree: int) -> slice:
         return slice(self.starts[tree], self.starts[tree + 1])

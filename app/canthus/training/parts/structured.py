@@ -33,7 +33,9 @@ class Loss(Protocol):
 
 
 @kernel
-def _add_distances(scores: Floats, regions: Ints, places: Points, nearest: Ints, weight: float) -> None:
+def _add_distances(
+    scores: Floats, regions: Ints, places: Points, nearest: Ints, weight: float
+) -> None:
     for part, (x0, y0, x1, y1) in enumerate(regions):
         # Less the least distance, so that the truth's own placement has no loss.
         least = np.float32(abs(complex(nearest[part, 0], nearest[part, 1]) - places[part]))
@@ -83,7 +85,9 @@ class StructuredProblem:
     @property
     def step(self) -> float:
         frame, _, nearest, _ = self.frames[0]
-        _, values = self.appearance.features(self.appearance.encode(frame.astype(np.float32)), nearest)
+        _, values = self.appearance.features(
+            self.appearance.encode(frame.astype(np.float32)), nearest
+        )
         return float(2 / (values @ values))
 
     def subgradient(self, example: int, direction: Floats, scale: float) -> Subgradient:
@@ -98,7 +102,9 @@ class StructuredProblem:
             self._features(encoded, placement) for placement in (places, truth.nearest)
         )
         risk = scale * (worst - float(direction[right] @ right_values))
-        return Subgradient(risk, np.concatenate((wrong, right)), np.concatenate((wrong_values, -right_values)))
+        return Subgradient(
+            risk, np.concatenate((wrong, right)), np.concatenate((wrong_values, -right_values))
+        )
 
     def model(self, weights: Floats) -> tuple[PartModel, float]:
         """Return the model in its appearance's fastest type, and the factor on its scores."""
@@ -108,11 +114,15 @@ class StructuredProblem:
             gain = 127 / max(float(np.abs(looks).max()), 1e-9)
             looks = np.rint(looks * gain)
         springs = springs * np.float32(gain * self.deformation_gain)
-        return PartModel(self.appearance, self.deformation, looks.astype(kind), springs, np.zeros(1)), gain
+        return PartModel(
+            self.appearance, self.deformation, looks.astype(kind), springs, np.zeros(1)
+        ), gain
 
     def _features(self, encoded: Floats, places: Ints) -> tuple[Ints, Floats]:
         """Thesis 3.4's joint feature."""
         looks, look_values = self.appearance.features(encoded, places)
         edges, edge_values = self.deformation.features(places)
         indices = np.concatenate((looks, edges + self.appearance.size))
-        return indices, np.concatenate((look_values, edge_values * np.float32(self.deformation_gain)))
+        return indices, np.concatenate(
+            (look_values, edge_values * np.float32(self.deformation_gain))
+        )

@@ -37,5 +37,7 @@ class Problem(Protocol):
 
 
 class Solver(Protocol):
-    def solve(self, problem: Problem, regularisation: float, tick: Callable[[float], None]) -> Floats:
+    def solve(
+        self, problem: Problem, regularisation: float, tick: Callable[[float], None]
+    ) -> Floats:
         """Return the weights, calling `tick` now and then with the share that is done."""

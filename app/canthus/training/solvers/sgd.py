@@ -14,7 +14,9 @@ _SNAPSHOTS = 200
 
 
 @kernel
-def _descend(direction: Floats, indices: Ints, values: Floats, step: float, penalising: Ints) -> None:
+def _descend(
+    direction: Floats, indices: Ints, values: Floats, step: float, penalising: Ints
+) -> None:
     for position, index in enumerate(indices):
         direction[index] -= step * values[position]
     for index in penalising:
@@ -26,7 +28,9 @@ class Sgd:
     epochs: int
     seed: int = 0
 
-    def solve(self, problem: Problem, regularisation: float, tick: Callable[[float], None]) -> Floats:
+    def solve(
+        self, problem: Problem, regularisation: float, tick: Callable[[float], None]
+    ) -> Floats:
         rng = np.random.default_rng(self.seed)
         order = np.concatenate([rng.permutation(problem.examples) for _ in range(self.epochs)])
         # Equation 3.16's t0, such that the first step is the problem's own.

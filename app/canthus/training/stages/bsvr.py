@@ -33,7 +33,12 @@ def with_bsvr(
 
     def placed(index: int) -> tuple[int, Points, Points]:
         (example, image, (window, *_), _), _ = training_start(
-            before, material, 10**7 + index, material.recipe.variation, 1.3 * stage.frame.resolution, jitter
+            before,
+            material,
+            10**7 + index,
+            material.recipe.variation,
+            1.3 * stage.frame.resolution,
+            jitter,
         )
         view, shape, _ = stage.place(stage.model.appearance.encode(stage.frame.cut(image, window)))
         return view, shape, into(window, example.points)
@@ -42,9 +47,14 @@ def with_bsvr(
     chosen, shapes, truths = map(np.array, zip(*placing.map(placed, range(count)), strict=True))
     views = list(stage.views)
     for index, (view, span) in enumerate(zip(stage.views, fitting, strict=True)):
-        rows, parts = np.flatnonzero(chosen == index)[:_SAMPLES_A_VIEW], view.placed[view.placed >= 0]
+        rows, parts = (
+            np.flatnonzero(chosen == index)[:_SAMPLES_A_VIEW],
+            view.placed[view.placed >= 0],
+        )
         if len(rows) >= 20 and 2 <= len(parts) < stage.points:
-            views[index] = replace(view, bsvr=_bsvr(shapes[rows], truths[rows], parts, view.mean_shape, span))
+            views[index] = replace(
+                view, bsvr=_bsvr(shapes[rows], truths[rows], parts, view.mean_shape, span)
+            )
     return replace(stage, views=tuple(views))
 
 
@@ -74,5 +84,8 @@ def _regression(
         svr = LinearSVR(epsilon=0.05, C=0.3, tol=1e-2, max_iter=60, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svr.fit((inputs - centre) / _UNIT, (outputs[:, row] - middle[row]) / _UNIT)
-        weights[row], bias[row] = svr.coef_, svr.intercept_[0] * _UNIT + middle[row] - svr.coef_ @ centre
+        weights[row], bias[row] = (
+            svr.coef_,
+            svr.intercept_[0] * _UNIT + middle[row] - svr.coef_ @ centre,
+        )
     return ShapeRegression(sources, targets, reference, weights, bias)

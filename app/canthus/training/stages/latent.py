@@ -36,7 +36,11 @@ class _Face(NamedTuple):
 
 
 def learn_latent(
-    recipe: LatentRecipe, before: Pipeline, material: Material, checks: list[Start], progress: Progress
+    recipe: LatentRecipe,
+    before: Pipeline,
+    material: Material,
+    checks: list[Start],
+    progress: Progress,
 ) -> Placement:
     cutting, *rounds, completing = progress.split(2, *[2] * recipe.rounds, 2 * recipe.bsvr)
     hog = Hog(1, recipe.cell, recipe.side)
@@ -48,7 +52,12 @@ def learn_latent(
 
     def face(index: int) -> _Face:
         (example, image, (window, *_), _), _ = training_start(
-            before, material, index, material.recipe.variation, 1.3 * recipe.resolution, recipe.jitter
+            before,
+            material,
+            index,
+            material.recipe.variation,
+            1.3 * recipe.resolution,
+            recipe.jitter,
         )
         encoded = hog.encode(frame.cut(image, window)).astype(np.float16)
         return _Face(encoded, (into(window, example.points) - origin) / step, example.yaw)
@@ -57,7 +66,10 @@ def learn_latent(
     yaws, shapes = np.array([f.yaw for f in faces]), np.array([f.places for f in faces])
     templates, views, ranges = [], [], []
     for view in recipe.views:
-        own, points = shapes[(view.yaw[0] <= yaws) & (yaws <= view.yaw[1])], material.indices(view.points)
+        own, points = (
+            shapes[(view.yaw[0] <= yaws) & (yaws <= view.yaw[1])],
+            material.indices(view.points),
+        )
         if not len(own):
             raise InvalidInputError(f"No labelled face has a yaw in {view.yaw}, as a view asks.")
         order, parents = spanning_tree(own[:, points])
@@ -65,7 +77,9 @@ def learn_latent(
         regions = extent(places, _OUTLIERS).clip((0, 0, 1, 1), (last, last, last + 1, last + 1))
         springs = Springs(parents, regions, reach_of(places, parents, 10 * _OUTLIERS))
         twins = material.twins if view.mirrored else None
-        templates.append(Template(Hog(len(points), recipe.cell, recipe.side), springs, twins is not None))
+        templates.append(
+            Template(Hog(len(points), recipe.cell, recipe.side), springs, twins is not None)
+        )
         views.append(View(points[order], origin + step * own.mean(axis=0)))
         ranges.append(view.yaw)
         if twins is not None:
@@ -110,10 +124,16 @@ def _round(
         # The penalty is finite, so that a label just outside its region still gives a placement.
         _, near = _best(model, scores, -20 * np.maximum(away - _ON, 0) - 0.01 * away)
         forced = rng.random(len(points)) < rng.uniform(0.3, 1)
-        totals, far = _best(model, scores, np.where(forced[:, None, None] & (away < _OFF), np.float32(-1e4), np.float32(0)))
+        totals, far = _best(
+            model,
+            scores,
+            np.where(forced[:, None, None] & (away < _OFF), np.float32(-1e4), np.float32(0)),
+        )
         wrong = np.flatnonzero(gaps > _OTHER_VIEW)
         rivals = [own, *wrong[np.argsort(-totals[wrong])[:1]]]
-        negatives = [mixture.sample(encoded, t, far[mixture.parts(t)]) for t in rivals if totals[t] > -1.05]
+        negatives = [
+            mixture.sample(encoded, t, far[mixture.parts(t)]) for t in rivals if totals[t] > -1.05
+        ]
         return [mixture.sample(encoded, own, near[mixture.parts(own)])], negatives
 
     found = list(placing.map(samples, range(len(faces))))

@@ -27,7 +27,9 @@ class _Network(nn.Module):
         self.own = nn.Parameter(torch.zeros(described, each, recipe.local))
         self.bias = nn.Parameter(torch.zeros(described * recipe.local))
         widths = [described * recipe.local + 2 * count, *recipe.hidden]
-        self.hidden = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:], strict=False))
+        self.hidden = nn.ModuleList(
+            nn.Linear(*pair) for pair in zip(widths, widths[1:], strict=False)
+        )
         self.last = nn.Linear(widths[-1], 3 * count)
         self.last.weight.data *= 0.1
         self.dropout = recipe.dropout
@@ -63,7 +65,9 @@ def network_layers(
     unit = float(np.median(np.abs(table.moves)))
 
     def inputs(chosen: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return looks[chosen].float().sub_(look_centre).mul_(look_gain), (shapes[chosen] - shape_centre) * SHAPE_GAIN
+        return looks[chosen].float().sub_(look_centre).mul_(look_gain), (
+            shapes[chosen] - shape_centre
+        ) * SHAPE_GAIN
 
     network = _Network(described, looks.shape[2], count, recipe)
     batches = [b for _ in range(recipe.epochs) for b in torch.randperm(rows).split(_BATCH)]
@@ -78,9 +82,15 @@ def network_layers(
         descent.step((lengths * weights[batch]).mean() + 0.2 * surprise.mean())
 
     with torch.no_grad():
-        means = [a.mean(0).numpy() for a in network.eval().activations(*inputs(torch.arange(min(rows, _SURVEY))))]
+        means = [
+            a.mean(0).numpy()
+            for a in network.eval().activations(*inputs(torch.arange(min(rows, _SURVEY))))
+        ]
     local = Dense.of(
-        _array(network.shared + network.own) * (look_gain * BYTE), _array(network.bias), look_centre.numpy() / BYTE, rectify=True
+        _array(network.shared + network.own) * (look_gain * BYTE),
+        _array(network.bias),
+        look_centre.numpy() / BYTE,
+        rectify=True,
     )
     layers = []
     for layer, mean in zip((*network.hidden, network.last), means, strict=True):

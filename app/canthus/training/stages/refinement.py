@@ -32,22 +32,33 @@ class _Row(NamedTuple):
 
 
 def learn_refinement(
-    recipe: RefinementRecipe, before: Pipeline, material: Material, checks: list[Start], progress: Progress
+    recipe: RefinementRecipe,
+    before: Pipeline,
+    material: Material,
+    checks: list[Start],
+    progress: Progress,
 ) -> Refinement:
     count = len(material.reference)
     around = np.arange(count) if recipe.points is None else material.indices(recipe.points)
-    descriptors = Descriptors(around, float(recipe.resolution), recipe.cell, recipe.side, float(recipe.spacing))
+    descriptors = Descriptors(
+        around, float(recipe.resolution), recipe.cell, recipe.side, float(recipe.spacing)
+    )
     drawing, fitting = progress.split(1, 1)
     table = _table(recipe, descriptors, before, material, checks, drawing)
     if recipe.network is not None:
         require_torch("A refinement network")
-        from canthus.training.stages.network import network_layers  # noqa: PLC0415
+        from canthus.training.stages.network import network_layers
 
-        local, layers = network_layers(table, len(around), recipe.network, material.recipe.seed, fitting)
+        local, layers = network_layers(
+            table, len(around), recipe.network, material.recipe.seed, fitting
+        )
         stage = Refinement(count, descriptors, local, layers)
     else:
         stage = min(
-            (Refinement(count, descriptors, None, layers) for layers in ridge_layers(table, recipe, fitting)),
+            (
+                Refinement(count, descriptors, None, layers)
+                for layers in ridge_layers(table, recipe, fitting)
+            ),
             key=lambda stage: mean_error(material, advanced(before, checks, stage)),
         )
     return replace(stage, templates=_templates(table)) if recipe.points is None else stage
@@ -65,7 +76,12 @@ def _table(
 
     The stages before have seen the training faces, so their own errors alone are too small.
     """
-    errors = np.array([into(s.example.window, s.estimate.points) - into(s.example.window, s.example.points) for s in checks])
+    errors = np.array(
+        [
+            into(s.example.window, s.estimate.points) - into(s.example.window, s.example.points)
+            for s in checks
+        ]
+    )
     yaws = np.array([start.example.yaw for start in checks])
     errors, yaws = errors[np.argsort(yaws)], np.sort(yaws)
 
@@ -79,12 +95,18 @@ def _table(
 
     def rows(index: int) -> list[_Row]:
         resolution = max(1.15 * recipe.resolution, 80)
-        (example, image, estimate, _), rng = training_start(before, material, index, material.recipe.variation, resolution)
+        (example, image, estimate, _), rng = training_start(
+            before, material, index, material.recipe.variation, resolution
+        )
         truth, own = into(example.window, example.points), into(example.window, estimate.points)
         weights = np.where(example.labelled, 1, _GUESSED) / material.ruler(truth)
         drawn = []
         for start in range(recipe.starts):
-            shape = truth + rng.uniform(0, 1.2) * (own - truth) + borrowed(example.yaw, rng) if start else own
+            shape = (
+                truth + rng.uniform(0, 1.2) * (own - truth) + borrowed(example.yaw, rng)
+                if start
+                else own
+            )
             centre, axis, shape = realign(*example.window, shape, material.reference)
             window = Window(centre, axis)
             looks = (descriptors(image, window, shape) * BYTE + 0.5).clip(max=255).astype(np.uint8)
@@ -99,7 +121,9 @@ def _table(
         np.empty((total, count), np.complex64),
         np.empty((total, count), np.float32),
     )
-    for index, row in enumerate(row for drawn in progress.map(rows, range(images)) for row in drawn):
+    for index, row in enumerate(
+        row for drawn in progress.map(rows, range(images)) for row in drawn
+    ):
         for column, value in zip(table, row, strict=True):
             column[index] = value
     return table
@@ -114,5 +138,7 @@ def _templates(table: Table) -> Floats:
         own = looks[:, point] / np.float32(BYTE)
         own -= own.mean(axis=0)
         nearness = -np.log(np.abs(table.moves[:rows, point]) + 0.01)
-        templates[point] = np.linalg.solve(own.T @ own + 1e-3 * rows * np.eye(own.shape[1]), own.T @ nearness)
+        templates[point] = np.linalg.solve(
+            own.T @ own + 1e-3 * rows * np.eye(own.shape[1]), own.T @ nearness
+        )
     return templates

@@ -17,7 +17,9 @@ _BLOCK = 2048
 _DOUBT_GAIN = 0.003
 
 
-def ridge_layers(table: Table, recipe: RefinementRecipe, progress: Progress) -> Iterator[tuple[Dense, ...]]:
+def ridge_layers(
+    table: Table, recipe: RefinementRecipe, progress: Progress
+) -> Iterator[tuple[Dense, ...]]:
     """Yield the layers for each lambda. Besides each move, they estimate the log of its length."""
     summing, solving = progress.split(4, 1)
     rows, count = table.moves.shape
@@ -28,7 +30,9 @@ def ridge_layers(table: Table, recipe: RefinementRecipe, progress: Progress) -> 
 
     lengths = np.abs(table.moves)
     # A wild start would sway least squares, so it counts as it would under the mean distance.
-    emphasis = np.sqrt(1 / (1 + (lengths.mean(axis=1) / np.median(lengths.mean(axis=1))) ** 2) ** 0.5)
+    emphasis = np.sqrt(
+        1 / (1 + (lengths.mean(axis=1) / np.median(lengths.mean(axis=1))) ** 2) ** 0.5
+    )
     emphasis /= np.sqrt(np.mean(emphasis**2))
     targets = np.c_[table.moves.view(np.float32), _DOUBT_GAIN * np.log(lengths + 0.01)]
     bias = np.average(targets, axis=0, weights=emphasis**2)
@@ -46,15 +50,21 @@ def ridge_layers(table: Table, recipe: RefinementRecipe, progress: Progress) -> 
     for regularisation in solving.each(recipe.lambdas):
         damped = gram.copy(order="F")
         damped[np.diag_indices_from(damped)] += regularisation
-        weights = cho_solve(cho_factor(damped, overwrite_a=True, check_finite=False), moments, check_finite=False)
+        weights = cho_solve(
+            cho_factor(damped, overwrite_a=True, check_finite=False), moments, check_finite=False
+        )
         yield _factored(weights, moments.T @ weights, centre, bias, recipe.rank)
 
 
-def _factored(weights: Floats, explained: Floats, centre: Floats, bias: Floats, rank: int) -> tuple[Dense, ...]:
+def _factored(
+    weights: Floats, explained: Floats, centre: Floats, bias: Floats, rank: int
+) -> tuple[Dense, ...]:
     """Keep the directions of the output that the inputs explain best."""
     basis = np.linalg.eigh(explained.astype(np.float64))[1][:, ::-1][:, :rank]
     first = Dense.of((weights @ basis)[None], np.zeros(basis.shape[1]), centre, rectify=False)
     second = np.zeros((first.outputs, len(basis)))
     second[: basis.shape[1]] = basis.T
     units = np.where(np.arange(len(basis)) < len(basis) // 3 * 2, 1, 1 / _DOUBT_GAIN)
-    return first, Dense.of((second * units)[None], bias * units, np.zeros(first.outputs), rectify=False)
+    return first, Dense.of(
+        (second * units)[None], bias * units, np.zeros(first.outputs), rectify=False
+    )

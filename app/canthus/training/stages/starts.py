@@ -30,7 +30,13 @@ class Start(NamedTuple):
     log_odds: float
 
 
-def run(pipeline: Pipeline, example: Example, material: Material, rng: Generator, jitter: Jitter = _EXACT) -> Start:
+def run(
+    pipeline: Pipeline,
+    example: Example,
+    material: Material,
+    rng: Generator,
+    jitter: Jitter = _EXACT,
+) -> Start:
     """Start as the pipeline would in use. `jitter` is added to the last window."""
     image, log_odds = Mipmap(example.grey()), 6.0
     if isinstance(pipeline.finder, Cascade) and pipeline.finder.verifiers:
@@ -53,7 +59,9 @@ def training_start(
 ) -> tuple[Start, Generator]:
     """Return the next stage's draw number `index`, and its random stream."""
     rng = material.rng(10, len(pipeline.stages), index)
-    example = material.draw(material.train[index * _STRIDE % len(material.train)], variation, resolution, rng)
+    example = material.draw(
+        material.train[index * _STRIDE % len(material.train)], variation, resolution, rng
+    )
     return run(pipeline, example, material, rng, jitter), rng
 
 
@@ -70,7 +78,9 @@ def checking_starts(pipeline: Pipeline, material: Material, progress: Progress) 
 
 def mean_error(material: Material, starts: list[Start]) -> float:
     """Return the mean error of the labelled points, in % of the ruler."""
-    errors = [material.errors(s.example, s.estimate.points)[s.example.labelled].mean() for s in starts]
+    errors = [
+        material.errors(s.example, s.estimate.points)[s.example.labelled].mean() for s in starts
+    ]
     return float(np.mean(errors))
 
 

@@ -29,9 +29,15 @@ _TEMPERATURES = (0.5, 1.0, 2.0, 4.0)
 
 
 def learn_structured(
-    recipe: StructuredRecipe, before: Pipeline, material: Material, checks: list[Start], progress: Progress
+    recipe: StructuredRecipe,
+    before: Pipeline,
+    material: Material,
+    checks: list[Start],
+    progress: Progress,
 ) -> Placement:
-    surveying, cutting, solving, completing = progress.split(1, 5, 6 * len(recipe.lambdas), recipe.bsvr)
+    surveying, cutting, solving, completing = progress.split(
+        1, 5, 6 * len(recipe.lambdas), recipe.bsvr
+    )
     members = [material.indices(part.points) for part in recipe.parts]
     blend = np.zeros((len(members), len(material.reference)), complex)
     for part, points in enumerate(members):
@@ -39,7 +45,9 @@ def learn_structured(
 
     def drawn(index: int) -> tuple[Start, Points]:
         resolution = 1.3 * recipe.resolution
-        start, _ = training_start(before, material, index, recipe.variation, resolution, recipe.jitter)
+        start, _ = training_start(
+            before, material, index, recipe.variation, resolution, recipe.jitter
+        )
         return start, blend @ into(start.estimate.window, start.example.points)
 
     survey = range(min(_SURVEY, recipe.samples))
@@ -57,11 +65,15 @@ def learn_structured(
         if (nearest := nearest_allowed(springs, on_grid)) is None:
             return None
         unit = 100 * step * abs(estimate.window.axis) / material.ruler_length(example)
-        return Labelled(np.rint(frame.cut(image, estimate.window)).astype(np.uint8), on_grid, nearest, unit)
+        return Labelled(
+            np.rint(frame.cut(image, estimate.window)).astype(np.uint8), on_grid, nearest, unit
+        )
 
     frames = [frame for frame in cutting.map(labelled, range(recipe.samples)) if frame is not None]
     problem = StructuredProblem(appearance, springs, NormalisedDeviation(), frames)
-    view = View(np.array([members[p][0] if len(members[p]) == 1 else -1 for p in order]), material.reference)
+    view = View(
+        np.array([members[p][0] if len(members[p]) == 1 else -1 for p in order]), material.reference
+    )
     solver = Sgd(recipe.epochs, material.recipe.seed)
 
     def judged(stage: Placement) -> float:

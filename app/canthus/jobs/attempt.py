@@ -1,0 +1,96 @@
+"""One attempt at a job, in a process of its own: `python -m canthus.jobs.attempt ID`.
+
+So it can run at low priority, be stopped in the middle of any computation, and give all of its
+memory back. It prints JSON lines: updates as arrays, and last its outcome as an object.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+import orjson
+
+from canthus.jobs.failures import explain
+from canthus.jobs.job import PUBLISHING, JobRequest, Outcome, Published
+from canthus.jobs.processes import follow_parent
+from canthus.jobs.verdicts import claim
+from canthus.jobs.workspace import Workspace
+from canthus.settings import Settings, configure_logging, read_settings
+from canthus.store.datasets import DatasetStore
+from canthus.store.models import ModelStore
+from canthus.training.progress import Progress, Update
+
+_UPDATE_SECONDS = 0.1
+
+
+class _CancelledError(Exception):
+    pass
+
+
+def main(job_id: str) -> None:
+    follow_parent()
+    settings = read_settings()
+    configure_logging(settings)
+    # A library that prints must not garble the messages.
+    messages = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def send(message: object) -> None:
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+        messages.write(orjson.dumps(message, option=options))
+        messages.flush()
+
+    try:
+        workspace = Workspace(settings.data_dir, job_id)
+        with workspace.occupied():
+            progress = Progress(_listener(settings, job_id, send))
+            outcome = Outcome(result=_publish(settings, workspace, job_id, progress))
+    except _CancelledError:
+        outcome = Outcome()
+    except Exception as error:
+        outcome = Outcome(error=explain(error))
+    send(outcome.model_dump())
+
+
+def _publish(
+    settings: Settings, workspace: Workspace, job_id: str, progress: Progress
+) -> Published:
+    # These take a second to load, in which the parent may already die.
+    from canthus.jobs.publishing import drawing_keeper, train_and_publish
+
+    request = JobRequest.model_validate_json(workspace.request.read_bytes())
+    models = ModelStore(settings.data_dir)
+    datasets = DatasetStore(settings.data_dir, settings.dataset_limits)
+    version = models.published_with(request.model, job_id) or train_and_publish(
+        models,
+        request.model,
+        datasets.open(request.dataset),
+        request,
+        progress,
+        checkpoints=workspace.checkpoints,
+        keep=drawing_keeper(datasets, request.dataset),
+        key=job_id,
+    )
+    return Published(model=request.model, version=version)
+
+
+def _listener(
+    settings: Settings, job_id: str, send: Callable[[object], None]
+) -> Callable[[Update], None]:
+    stage, due = "", 0.0
+
+    def listen(update: Update) -> None:
+        nonlocal stage, due
+        if update.stage == PUBLISHING and not claim(settings.data_dir, job_id, "publish"):
+            raise _CancelledError
+        now = time.monotonic()
+        if now >= due or update.stage != stage or update.validation_error is not None:
+            stage, due = update.stage, now + _UPDATE_SECONDS
+            send(list(update))
+
+    return listen
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,52 @@
+"""Train, report, publish: what a job and `canthus train` both run."""
+
+from pathlib import Path
+
+from canthus.datasets.dataset import Dataset
+from canthus.errors import DamagedModelError, NotFoundError
+from canthus.jobs.job import PUBLISHING
+from canthus.jobs.lending import Lender, lender_of
+from canthus.store.datasets import DatasetStore
+from canthus.store.models import ModelStore
+from canthus.training.custom import train_custom
+from canthus.training.options import Options
+from canthus.training.progress import Progress
+from canthus.training.report import Keeper, make_report
+from canthus.training.trainer import Trained
+
+
+def train_and_publish(
+    store: ModelStore,
+    model: str,
+    dataset: Dataset,
+    options: Options,
+    progress: Progress,
+    *,
+    checkpoints: Path | None = None,
+    keep: Keeper | None = None,
+    key: str | None = None,
+) -> int:
+    """Return the new version's number. The listener's last chance to stop it is at PUBLISHING."""
+    training, reporting = progress.split(24, 1)
+    lender = lender_of(store)
+    if options.start_from is not None:  # So that the card names the very version.
+        options = options.model_copy(update={"start_from": store.pin(options.start_from)})
+    pipeline, facts = new = train_custom(dataset, options, lender, training, checkpoints)
+    report = make_report(new, dataset, _current(model, lender), keep, reporting.named("report"))
+    progress.named(PUBLISHING).tick(1)
+    return store.publish(model, pipeline, facts | {"report": report}, key)
+
+
+def drawing_keeper(datasets: DatasetStore, dataset_id: str) -> Keeper:
+    return lambda jpeg: (
+        f"/v1/datasets/{dataset_id}/drawings/{datasets.add_drawing(dataset_id, jpeg)}"
+    )
+
+
+def _current(model: str, lender: Lender) -> Trained | str:
+    try:
+        return lender(model)
+    except NotFoundError:
+        return "This is the model's first version."
+    except DamagedModelError as error:
+        return str(error)

@@ -1,0 +1,234 @@
+"""Every stored class survives packing, and an inconsistent model is refused."""
+
+import json
+from functools import reduce
+from operator import getitem
+
+import numpy as np
+import pytest
+
+from canthus.errors import DamagedModelError
+from canthus.pipeline import packing
+from canthus.pipeline.confidence import FACE_EVIDENCE, POINT_EVIDENCE, Confidence, Ruler
+from canthus.pipeline.faces import Box
+from canthus.pipeline.finding.cascade import Cascade
+from canthus.pipeline.finding.scanner import Scanner
+from canthus.pipeline.finding.verifier import Verifier
+from canthus.pipeline.head import ANGLE_TERMS, Head
+from canthus.pipeline.layers import Convolution, Dense
+from canthus.pipeline.outline import BOUND_TERMS, Outline
+from canthus.pipeline.packing import checksum, pack, unpack
+from canthus.pipeline.parts.appearance import Hog, LbpPyramid
+from canthus.pipeline.parts.deformation import Springs
+from canthus.pipeline.parts.model import PartModel
+from canthus.pipeline.pipeline import Pipeline
+from canthus.pipeline.stages.bsvr import Bsvr, ShapeRegression
+from canthus.pipeline.stages.placement import NormalizedFrame, Placement, View
+from canthus.pipeline.stages.refinement import Descriptors, Refinement
+
+MEAN = np.array([-0.2 - 0.2j, 0.2 - 0.2j, 0j, 0.3j])
+GREY = np.random.default_rng(0).integers(0, 256, (70, 90), np.uint8)
+
+
+def random_pipeline(seed=0):
+    """Return a model of four points, with random weights, that uses every stored class."""
+    rng = np.random.default_rng(seed)
+
+    def small(*shape, kind=np.float32):
+        return rng.normal(0, 0.02, shape).astype(kind)
+
+    def parts(appearance, region, weights):
+        springs = Springs(
+            np.array([-1, 0, 1]), np.tile(region, (3, 1)), np.tile((-2, -2, 3, 3), (3, 1))
+        )
+        return PartModel(appearance, springs, weights, -np.abs(small(12)), np.zeros(1))
+
+    def regression(sources, targets):
+        weights = small(2 * len(targets), 2 * len(sources), kind=float)
+        return ShapeRegression(
+            np.array(sources), np.array(targets), MEAN[sources], weights, MEAN[targets].view(float)
+        )
+
+    def dense(groups, inputs):
+        return Dense.of(
+            small(groups, inputs, 16) / 9, small(groups, 16), small(groups, inputs), rectify=False
+        )
+
+    hog, lbp = Hog(3, 4, 2), LbpPyramid(np.full((3, 2, 2), 6))
+    roaming = parts(hog, (0, 0, 512, 512), small(hog.size))
+    scanner = Scanner(roaming, 16.0, np.zeros(1, complex), np.ones(1, complex), -1.0)
+    layers = (
+        Convolution.of(small(4, 4, 1, 16), small(16), 4, rectify=True),
+        Convolution.of(small(4, 4, 16, 5), small(5), 1, rectify=False),
+    )
+    placing = parts(lbp, (4, 4, 13, 13), rng.integers(-9, 9, lbp.size, np.int8))
+    frame = NormalizedFrame(12.0, 8.0, 8.0, *lbp.frame_for(placing.deformation.regions)[1:])
+    bsvr = Bsvr(regression([0, 1, 3], [2]), regression([0, 1], [2, 3]))
+    descriptors = Descriptors(np.arange(4), 24.0, 3, 2, 4.0)
+    return Pipeline(
+        tuple("abcd"),
+        np.c_[MEAN.real, MEAN.imag],
+        Cascade(scanner, (Verifier(16, layers, -5.0),)),
+        (
+            Placement(placing, frame, (View(np.array([0, 1, 3]), MEAN, bsvr),), 0.1),
+            Refinement(4, descriptors, dense(4, 32), (dense(1, 72),), small(4, 32)),
+        ),
+        Confidence(
+            Ruler(np.array([1, -1, 0, 0j]), 0.1),
+            small(4, 4 * POINT_EVIDENCE + FACE_EVIDENCE, kind=float),
+        ),
+        Head(
+            small(3, 8, kind=float).view(complex),
+            np.eye(2, ANGLE_TERMS + 8),
+            np.outer((-1.0, 1), np.ones(4)),
+        ),
+        Outline(np.outer((0.0, 0, 1, 1), np.arange(BOUND_TERMS + 8) == BOUND_TERMS - 1)),
+    )
+
+
+def packed():
+    description, arrays = pack(random_pipeline())
+    return json.loads(json.dumps(description)), arrays
+
+
+def answers(pipeline):
+    faces = [pipeline.fit(GREY, Box(20, 10, 40, 45)), *pipeline.search(GREY, 24, None, 0)]
+    return [
+        (*face.box, face.score, *face.pose, *face.points.flat, *face.confidence) for face in faces
+    ]
+
+
+def with_field(path, value):
+    """Return a packed model with one field replaced; a function maps the array that was there."""
+    description, arrays = packed()
+    if callable(value):
+        arrays[f"model.{path}"] = value(arrays[f"model.{path}"])
+    else:
+        *route, last = (int(key) if key.isdigit() else key for key in path.split("."))
+        reduce(getitem, route, description)[last] = value
+    return description, arrays
+
+
+def test_the_sample_uses_every_stored_class():
+    text = json.dumps(packed()[0])
+    assert [kind for kind in packing._CLASS_OF_KIND if f'"kind": "{kind}"' not in text] == []
+
+
+def test_a_round_trip_keeps_the_checksum_and_the_answers():
+    original, copy = random_pipeline(), unpack(*packed())
+    assert checksum(copy) == checksum(original) != checksum(random_pipeline(1))
+    assert len(answers(original)) > 1
+    assert answers(copy) == answers(original)
+
+
+def test_strided_arrays_are_packed_contiguous():
+    _, arrays = pack((np.arange(12).reshape(3, 4).T, (np.arange(6) * 1j)[::2]))
+    assert [array.flags.c_contiguous for array in arrays.values()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "box", [(3, 3, 5e-324, 5e-324), (-4000, -4000, 9000, 9000), (89, 69, 1e-3, 500)]
+)
+@pytest.mark.parametrize("shape", [(70, 90), (1, 90), (70, 1)])
+def test_extreme_boxes_and_images_give_finite_answers(box, shape):
+    face = random_pipeline().fit(GREY[: shape[0], : shape[1]].copy(), Box(*box))
+    assert np.isfinite(
+        [*face.box, face.score, *face.pose, *face.points.flat, *face.confidence]
+    ).all()
+
+
+ARRAY_DAMAGE = {
+    "shorter": lambda array: array[:-1],
+    "narrower": lambda array: array[..., :-1],
+    "empty": lambda array: array[:0],
+    "deeper": lambda array: array[None],
+    "scalar": lambda array: array.ravel()[0],
+    "not finite": lambda array: np.full_like(array, np.nan, np.result_type(array, np.float32)),
+}
+
+
+@pytest.mark.parametrize("damage", ARRAY_DAMAGE.values(), ids=ARRAY_DAMAGE)
+def test_damage_to_any_one_array_is_refused(damage):
+    description, arrays = packed()
+    for name, array in arrays.items():
+        with pytest.raises(DamagedModelError):
+            unpack(description, arrays | {name: damage(array)})
+
+
+def test_a_missing_array_is_refused():
+    description, arrays = packed()
+    for name in arrays:
+        with pytest.raises(DamagedModelError):
+            unpack(description, {key: array for key, array in arrays.items() if key != name})
+
+
+FIELD_DAMAGE = [
+    ("kind", "unheard_of"),
+    ("stray", 1),
+    ("landmarks", ["a", "b", "c"]),
+    ("landmarks.0", 1),
+    ("finder", 3),
+    ("finder", pack(Pipeline(tuple("abcd"), np.zeros((4, 2))))[0]),
+    ("finder.gain", 0.0),
+    ("finder.scanner.resolution", float("nan")),
+    ("finder.scanner.resolution", 128.0),
+    ("finder.scanner.model.appearance.cell", 0),
+    ("finder.scanner.model.appearance.cell", 4.0),
+    ("finder.scanner.model.appearance.side", 3),
+    ("finder.scanner.model.appearance_weights", lambda weights: weights.astype(np.int8)),
+    ("finder.scanner.model.deformation.regions", lambda regions: regions // 2),
+    ("finder.verifiers.0.side", 18),
+    ("finder.verifiers.0.side", 32),
+    ("finder.verifiers.0.layers", []),
+    ("finder.verifiers.0.layers.0.stride", 0),
+    ("finder.verifiers.0.layers.0.stride", 8),
+    ("finder.verifiers.0.layers.0.rectify", {"array": "model.mean_shape"}),
+    ("stages.0", None),
+    ("stages.0.views", []),
+    ("stages.0.frame.width", 16),
+    ("stages.0.frame.height", 17.0),
+    ("stages.0.frame.resolution", 0.0),
+    ("stages.0.sharpness", -1.0),
+    ("stages.0.model.appearance.patches", lambda patches: patches + 200),
+    ("stages.0.model.deformation.parents", lambda _: np.array([0, 0, 1])),
+    ("stages.0.model.deformation.parents", lambda _: np.array([-1, 2, 1])),
+    ("stages.0.model.deformation.parents", lambda _: np.array([-1, -2, 0])),
+    ("stages.0.model.deformation.parents", lambda _: np.array([-1, -1, 1])),
+    ("stages.0.model.deformation.regions", lambda regions: regions - (1, 0, 0, 0)),
+    ("stages.0.model.deformation.regions", lambda regions: regions + np.array((0, 0, 0, 1))),
+    ("stages.0.model.deformation.reach", lambda reach: reach * 0),
+    ("stages.0.model.deformation.reach", lambda reach: reach * 1000),
+    ("stages.0.views.0.placed", lambda placed: placed + 1),
+    ("stages.0.views.0.placed", lambda placed: placed - 2),
+    ("stages.0.views.0.placed", lambda placed: placed * 0 - 1),
+    ("stages.0.views.0.bsvr.backward", None),
+    ("stages.0.views.0.bsvr.forward.sources", lambda sources: sources + 1),
+    ("stages.0.views.0.bsvr.backward.targets", lambda targets: -targets),
+    ("stages.1.points", 5),
+    ("stages.1.local", None),
+    ("stages.1.layers", []),
+    ("stages.1.layers.0.rectify", {"array": "model.mean_shape"}),
+    ("stages.1.descriptors.side", 3),
+    ("stages.1.descriptors.around", lambda around: around + 1),
+    ("confidence.ruler.shortest", 0.0),
+    ("head", "none"),
+    ("outline", []),
+]
+
+
+@pytest.mark.parametrize(("path", "value"), FIELD_DAMAGE, ids=[path for path, _ in FIELD_DAMAGE])
+def test_an_inconsistent_field_is_refused(path, value):
+    description, arrays = with_field(path, value)
+    with pytest.raises(DamagedModelError):
+        unpack(description, arrays)
+
+
+def test_interleaved_trees_are_refused():
+    boxes = np.tile((0, 0, 1, 1), (4, 1))
+    with pytest.raises(DamagedModelError, match="trees"):
+        Springs(np.array([-1, -1, 0, 1]), boxes, boxes)
+
+
+def test_endless_nesting_is_refused():
+    with pytest.raises(DamagedModelError):
+        unpack(reduce(lambda inner, _: [inner], range(5000), []), {})
