@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import canthus
 import sets
-from canthus.training.evaluation.dataset import evaluate, matched
+from canthus.training.evaluation.dataset import evaluate, matched, overall
 from canthus.training.evaluation.points import evaluate_points
 from canthus.training.progress import Progress
 from canthus.training.sources import rank
@@ -19,8 +19,7 @@ TOLERANCE = 8
 
 def show(label, pipeline, dataset, tolerance=TOLERANCE, **options):
     figures = evaluate(pipeline, dataset, tolerance, Progress(), **options)
-    figures.pop("point_errors", None)
-    print(f"{label}: {figures}", flush=True)
+    print(f"{label}: {overall(figures)}", flush=True)
 
 
 def results(dataset, pipeline=FACE68, point_map=None):
@@ -69,7 +68,8 @@ def pose(data):
             ]
         )
         print(
-            f"turned by {degrees}: roll follows to {gaps.mean():.2f} on average, within 2 for {100 * np.mean(gaps <= 2):.1f}%"
+            f"turned by {degrees}: roll follows to {gaps.mean():.2f} on average, "
+            f"within 2 for {100 * np.mean(gaps <= 2):.1f}%"
         )
 
 

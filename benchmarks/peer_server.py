@@ -123,7 +123,7 @@ def yunet_faces(data, path, threshold=0.6):
 
 
 def dlib_trained(train, test):
-    """Train with the defaults on its own detector's boxes. Returns the seconds and the test faces."""
+    """Train with the defaults on its own detector's boxes. Returns the seconds and test faces."""
     images, shapes = [], []
     for data, points in train:
         grey, centre = (

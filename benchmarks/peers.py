@@ -17,7 +17,7 @@ class Peers:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def timed(self, name, calls):
-        """Call a function of peer_server.py with each tuple. Returns each one's seconds and result."""
+        """Call a function of peer_server.py with each tuple. Returns the seconds and results."""
         plain = [
             [
                 {"pixels": a.tobytes(), "shape": a.shape} if isinstance(a, np.ndarray) else a

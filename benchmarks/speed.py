@@ -29,7 +29,8 @@ def race(label, peers, ours, peer, calls):
         1000 * np.quantile(t[BATCH:], (0.5, 0.95)) for t in (own, theirs)
     )
     print(
-        f"| {label} | {median:.3f} / {p95:.3f} | {peer_median:.3f} / {peer_p95:.3f} | {peer_median / median:.2f} |",
+        f"| {label} | {median:.3f} / {p95:.3f} | {peer_median:.3f} / {peer_p95:.3f} | "
+        f"{peer_median / median:.2f} |",
         flush=True,
     )
 

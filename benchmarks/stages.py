@@ -135,7 +135,8 @@ def main():
         for p in sets.pasted(options.data, sets.public(options.data, "300w-common")).photos
     ]
     print(
-        "| | ms | AP | common: NME (found) | ibug: failures | yaw / pitch |\n|---|---|---|---|---|---|"
+        "| | ms | AP | common: NME (found) | ibug: failures | yaw / pitch |\n"
+        "|---|---|---|---|---|---|"
     )
     if "ours" in options.sections:
         ours(options.data, jpegs)

@@ -70,7 +70,7 @@ def beetle_photo(rng, roll=25, side=240):
     return noisy, np.c_[points.real, points.imag]
 
 
-def write_coco(path, photos, names):
+def write_coco(path, photos, names, *, boxed=False):
     """Write (image, points) pairs as a COCO keypoints zip."""
     images, annotations = [], []
     with zipfile.ZipFile(path, "w") as archive:
@@ -83,6 +83,9 @@ def write_coco(path, photos, names):
             annotations.append(
                 {"id": index, "image_id": index, "category_id": 1, "keypoints": keypoints}
             )
+            if boxed:  # about as a face detector would draw it around the inner points
+                size = 1.8 * np.ptp(points, axis=0).max()
+                annotations[-1]["bbox"] = [*(points.mean(axis=0) - size / 2), size, size]
         categories = [{"id": 1, "name": "object", "keypoints": list(names)}]
         coco = {"images": images, "annotations": annotations, "categories": categories}
         archive.writestr("annotations.json", json.dumps(coco))
@@ -92,3 +95,19 @@ def write_coco(path, photos, names):
 def write_beetles(path, count, seed, roll=25):
     rng = np.random.default_rng(seed)
     return write_coco(path, (beetle_photo(rng, roll) for _ in range(count)), NAMES)
+
+
+def write_framed_beetles(path, count, seed):
+    """Each nearly fills its image, as a specimen under a microscope does."""
+    rng = np.random.default_rng(seed)
+
+    def photo():
+        image = clutter(rng, 128, 128)
+        centre, axis = (
+            complex(*rng.normal(64, 4.5, 2)),
+            80 * np.exp(rng.normal(0, 0.04, 2) @ (1, 1j)),
+        )
+        points = draw_beetle(image, rng, centre, axis)
+        return image, np.c_[points.real, points.imag]
+
+    return write_coco(path, (photo() for _ in range(count)), NAMES)

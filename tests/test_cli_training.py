@@ -53,7 +53,8 @@ def test_a_recipe_is_bundled_with_its_figures_and_leaves_the_data_folder_alone(
     # The real model_store must stay as it is.
     script = (
         "import sys, pathlib, canthus.store.bundled as b, canthus.store.models as m;"
-        "folder = pathlib.Path(sys.argv.pop()); b.bundled_folder = m.bundled_folder = lambda: folder;"
+        "folder = pathlib.Path(sys.argv.pop());"
+        "b.bundled_folder = m.bundled_folder = lambda: folder;"
         "from canthus.cli import main; main()"
     )
     arguments = ["train", beetles.parent, "--recipe", "recipe.toml", "--model", "face7", "--bundle"]

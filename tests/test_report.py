@@ -8,10 +8,10 @@ from PIL import Image
 
 from canthus.datasets.reading import read_dataset
 from canthus.pipeline.pipeline import Pipeline
+from canthus.training.card import Trained
 from canthus.training.progress import Progress
 from canthus.training.report import make_report
 from canthus.training.sources import rank
-from canthus.training.trainer import Trained
 from drawn import NAMES
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Grey = NDArray[np.uint8]
+# Bytes. The type is left open because OpenCV declares no narrower one for its results.
+Grey = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]

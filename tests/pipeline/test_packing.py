@@ -19,8 +19,9 @@ from canthus.pipeline.layers import Convolution, Dense
 from canthus.pipeline.outline import BOUND_TERMS, Outline
 from canthus.pipeline.packing import checksum, pack, unpack
 from canthus.pipeline.parts.appearance import Hog, LbpPyramid
-from canthus.pipeline.parts.deformation import Springs
+from canthus.pipeline.parts.deformation import Springs, Table
 from canthus.pipeline.parts.model import PartModel
+from canthus.pipeline.parts.patches import BlockHog, Derivatives, Intensities, LbpHistogram
 from canthus.pipeline.pipeline import Pipeline
 from canthus.pipeline.stages.bsvr import Bsvr, ShapeRegression
 from canthus.pipeline.stages.placement import NormalizedFrame, Placement, View
@@ -54,6 +55,13 @@ def random_pipeline(seed=0):
             small(groups, inputs, 16) / 9, small(groups, 16), small(groups, inputs), rectify=False
         )
 
+    def tabled(kind):
+        appearance = kind(np.full((2, 2), 6))
+        table = Table(np.array([-1, 0]), np.array([(4, 4, 7, 6), (9, 4, 11, 7)]))
+        model = PartModel(appearance, table, small(appearance.size), small(table.size), np.zeros(1))
+        frame = NormalizedFrame(12.0, 8.0, 8.0, *appearance.frame_for(table.regions)[1:])
+        return Placement(model, frame, (View(np.array([0, 1]), MEAN),), 0.1)
+
     hog, lbp = Hog(3, 4, 2), LbpPyramid(np.full((3, 2, 2), 6))
     roaming = parts(hog, (0, 0, 512, 512), small(hog.size))
     scanner = Scanner(roaming, 16.0, np.zeros(1, complex), np.ones(1, complex), -1.0)
@@ -71,6 +79,7 @@ def random_pipeline(seed=0):
         Cascade(scanner, (Verifier(16, layers, -5.0),)),
         (
             Placement(placing, frame, (View(np.array([0, 1, 3]), MEAN, bsvr),), 0.1),
+            *map(tabled, (Intensities, Derivatives, LbpHistogram, BlockHog)),
             Refinement(4, descriptors, dense(4, 32), (dense(1, 72),), small(4, 32)),
         ),
         Confidence(
@@ -204,12 +213,16 @@ FIELD_DAMAGE = [
     ("stages.0.views.0.bsvr.backward", None),
     ("stages.0.views.0.bsvr.forward.sources", lambda sources: sources + 1),
     ("stages.0.views.0.bsvr.backward.targets", lambda targets: -targets),
-    ("stages.1.points", 5),
-    ("stages.1.local", None),
-    ("stages.1.layers", []),
-    ("stages.1.layers.0.rectify", {"array": "model.mean_shape"}),
-    ("stages.1.descriptors.side", 3),
-    ("stages.1.descriptors.around", lambda around: around + 1),
+    ("stages.1.model.appearance.patches", lambda patches: patches // 2),
+    ("stages.1.model.appearance.kind", "derivatives"),
+    ("stages.1.model.deformation.parents", lambda _: np.array([1, -1])),
+    ("stages.1.model.deformation.regions", lambda regions: regions + np.array((0, 0, 1, 0))),
+    ("stages.5.points", 5),
+    ("stages.5.local", None),
+    ("stages.5.layers", []),
+    ("stages.5.layers.0.rectify", {"array": "model.mean_shape"}),
+    ("stages.5.descriptors.side", 3),
+    ("stages.5.descriptors.around", lambda around: around + 1),
     ("confidence.ruler.shortest", 0.0),
     ("head", "none"),
     ("outline", []),

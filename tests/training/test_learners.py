@@ -1,112 +1,137 @@
-"""The risks equal their definitions, and the solver minimises them."""
+"""The risks equal their definitions, and the solvers minimise them."""
+
+from itertools import islice
 
 import numpy as np
 import pytest
+from scipy.optimize import LinearConstraint, minimize
 from sklearn.svm import LinearSVC
 
-from canthus.pipeline.parts.appearance import Hog, LbpPyramid
+from canthus.errors import InvalidInputError
+from canthus.pipeline.parts.appearance import Hog
 from canthus.pipeline.parts.deformation import Springs
 from canthus.training.parts.latent import HingeProblem, Mixture, Template
-from canthus.training.parts.layout import frame_around
-from canthus.training.parts.structured import Labelled, NormalisedDeviation, StructuredProblem
+from canthus.training.parts.losses import MeanPointLoss
+from canthus.training.solvers import bmrm
+from canthus.training.solvers.bmrm import Bmrm, iterates
+from canthus.training.solvers.risk import mean_risk, penalty
 from canthus.training.solvers.sgd import Sgd
-from kernels import brute_force
-
-PARENTS = np.array([-1, 0, 0])
-REGIONS = np.array([(0, 0, 4, 3), (6, 0, 9, 4), (2, 6, 6, 9)])
-REACH = np.array([(0, 0, 1, 1), (4, -2, 8, 3), (0, 4, 5, 8)])
-APPEARANCES = {"lbp": LbpPyramid(np.tile([(5, 5), (6, 6)], (3, 1, 1))), "hog": Hog(3, 3, 2)}
-each_appearance = pytest.mark.parametrize("appearance", APPEARANCES.values(), ids=APPEARANCES)
+from training import marks
+from training.marks import PARENTS, REACH, REGIONS, marks_problem, solved
 
 
-def marks_problem(appearance, count, seed):
-    """Each part is a mark of its own on faint noise, at a random allowed place."""
-    frame, regions = frame_around(appearance, REGIONS, 16)
-    options = brute_force.placements(PARENTS, regions, REACH)
-    marks = np.random.default_rng(0).integers(60, 256, (3, 4, 4))
-    rng, frames = np.random.default_rng(seed), []
-    for nearest in rng.choice(options, count):
-        grey = rng.integers(0, 30, (frame.height, frame.width), np.uint8)
-        corners = (appearance.offset + appearance.stride * nearest - 1.5).astype(int)
-        for (x, y), mark in zip(corners, marks, strict=True):
-            grey[y : y + 4, x : x + 4] = mark
-        places = (nearest + rng.uniform(-0.4, 0.4, (3, 2))) @ (1, 1j)
-        frames.append(Labelled(grey, places, nearest, 2.5))
-    return StructuredProblem(
-        appearance, Springs(PARENTS, regions, REACH), NormalisedDeviation(), frames
+def objective(problem, weights, regularisation):
+    return (
+        penalty(weights, regularisation) + mean_risk(problem, weights, range(problem.examples))[0]
     )
 
 
-def losses(truth, options):
-    def deviation(places):
-        return np.abs(places @ (1, 1j) - truth.places).mean(axis=-1)
-
-    return truth.unit * (deviation(options) - deviation(truth.nearest))
-
-
-def joint_feature(problem, encoded, places):
-    looks = np.bincount(*problem.appearance.features(encoded, places), problem.appearance.size)
-    springs = brute_force.spring_features(PARENTS, REACH, places).ravel()
-    return np.r_[looks, springs * problem.deformation_gain]
-
-
-def solved(problem, solver, regularisation=0.01):
-    return solver.solve(problem, regularisation, lambda _: None)
-
-
-def test_loss_augmented_inference_equals_brute_force():
-    problem, rng = marks_problem(APPEARANCES["lbp"], 10, 1), np.random.default_rng(2)
-    options = brute_force.placements(PARENTS, problem.deformation.regions, REACH)
-    for truth in problem.frames:
-        scores = rng.standard_normal((4, *truth.frame.shape), np.float32)
-        springs = rng.standard_normal((3, 4), np.float32) / 4
-        totals = brute_force.totals(scores, PARENTS, REACH, springs, options) + losses(
-            truth, options
-        )
-        worst, places = problem.loss.most_violated(
-            scores, problem.deformation, springs.ravel(), truth
-        )
-        assert worst == pytest.approx(totals.max(), abs=1e-4)
-        np.testing.assert_array_equal(places, options[totals.argmax()])
-
-
-@each_appearance
-@pytest.mark.parametrize("scale", [1.0, 0.03])
-def test_risk_and_subgradient_equal_brute_force(appearance, scale):
-    problem = marks_problem(appearance, 2, 1)
-    options = brute_force.placements(PARENTS, problem.deformation.regions, REACH)
-    for example, truth in enumerate(problem.frames):
-        encoded = appearance.encode(truth.frame.astype(np.float32))
+@pytest.mark.parametrize("loss", marks.LOSSES)
+@pytest.mark.parametrize("deformation", marks.DEFORMATIONS)
+@pytest.mark.parametrize("appearance", marks.APPEARANCES)
+def test_risk_and_subgradient_equal_brute_force(appearance, deformation, loss):
+    problem = marks_problem(appearance, 3, 1, deformation, loss)
+    options = marks.placements(problem)
+    for example, (truth, scale) in enumerate(zip(problem.frames, (1, 0.03, 1), strict=True)):
+        rows = marks.joint_features(problem, truth, options)
         # Like learned weights, these are zero where no feature can be.
-        reachable = (
-            sum(np.abs(joint_feature(problem, encoded, places)) for places in options[::3]) > 0
-        )
-        weights = np.random.default_rng(example).normal(0, 0.3, problem.size) * reachable
-        right = joint_feature(problem, encoded, truth.nearest)
-        margins = [
-            weights @ (joint_feature(problem, encoded, places) - right) for places in options
-        ]
-        risks = losses(truth, options) + margins
+        weights = np.random.default_rng(example).normal(size=problem.size) * rows.any(axis=0)
+        weights *= 1.5 / (rows @ weights).std()  # so that neither score nor loss decides alone
+        rows -= marks.joint_features(problem, truth, truth.nearest[None])
+        risks = marks.losses(loss, truth, options) + rows @ weights
         risk, indices, values = problem.subgradient(example, np.float32(weights / scale), scale)
-        assert risk == pytest.approx(risks.max(), abs=1e-3)
-        expected = joint_feature(problem, encoded, options[risks.argmax()]) - right
-        np.testing.assert_allclose(np.bincount(indices, values, problem.size), expected, atol=1e-6)
+        assert risk == pytest.approx(risks.max(), abs=2e-3)
+        gradient = np.bincount(indices, values, problem.size)
+        np.testing.assert_allclose(gradient, rows[risks.argmax()], atol=1e-5)
 
 
-@each_appearance
-def test_the_learner_places_drawn_marks_exactly(appearance):
+@pytest.mark.parametrize("solver", [Sgd(8), Bmrm(0.1)], ids=["sgd", "bmrm"])
+@pytest.mark.parametrize("appearance", ["lbp_pyramid", "intensities", "hog", "tsm_hog"])
+def test_the_learner_places_drawn_marks_exactly(appearance, solver):
     problem = marks_problem(appearance, 150, 1)
-    weights = solved(problem, Sgd(8))
+    weights = solved(problem, solver)
     model, _ = problem.model(weights)
     assert (weights[problem.penalising] <= 0).all()
     for truth in problem.frames + marks_problem(appearance, 30, 2).frames:
-        scores = model.scores(appearance.encode(truth.frame.astype(np.float32)))
+        scores = model.scores(model.appearance.encode(truth.frame.astype(np.float32)))
         _, places = model.deformation.maximise(scores, model.deformation_weights)
         np.testing.assert_array_equal(places, truth.nearest)
 
 
+@pytest.fixture(scope="module")
+def small():
+    """A problem, a lambda, and the least objective by a general solver on all its constraints."""
+    problem, regularisation = marks_problem("tsm_hog", 3, 1, loss="mean"), 3.0
+    options, rows, losses = marks.placements(problem), [], []
+    for truth in problem.frames:
+        right = marks.joint_features(problem, truth, truth.nearest[None])
+        rows.append(marks.joint_features(problem, truth, options) - right)
+        losses.append(marks.losses("mean", truth, options))
+    # The variables are the weights, then a slack for each example.
+    size, count = problem.size, problem.examples
+    margins = np.c_[-np.vstack(rows), np.repeat(np.eye(count), len(options), axis=0)]
+    found = minimize(
+        lambda x: (
+            regularisation / 2 * x[:size] @ x[:size] + x[size:].mean(),
+            np.r_[regularisation * x[:size], np.full(count, 1 / count)],
+        ),
+        np.r_[np.zeros(size), np.full(count, 10)],
+        jac=True,
+        method="SLSQP",
+        bounds=[(None, 0 if i in problem.penalising else None) for i in range(size + count)],
+        constraints=LinearConstraint(margins, np.concatenate(losses)),
+        options={"ftol": 1e-10, "maxiter": 500},
+    )
+    assert found.success
+    return problem, regularisation, found.fun
+
+
+def test_bmrm_reaches_a_general_qp_solvers_objective(small):
+    problem, regularisation, least = small
+    weights, notes = Bmrm(1e-4).solve(problem, regularisation, lambda _: None)
+    assert notes["gap"] <= 1e-4
+    assert objective(problem, weights, regularisation) == pytest.approx(notes["objective"])
+    assert notes["objective"] == pytest.approx(least, rel=1.1e-4)
+
+
+@pytest.mark.parametrize("planes", [6, 200])
+def test_bmrms_bound_holds_and_rises_even_when_planes_are_merged(small, planes, monkeypatch):
+    monkeypatch.setattr(bmrm, "_MOST_PLANES", planes)
+    problem, regularisation, least = small
+    states = list(islice(iterates(problem, regularisation), 60))
+    assert all(state.bound - 1e-5 <= least <= state.objective + 1e-5 for state in states)
+    assert states[-1].gap < min(0.02, states[10].gap)
+
+
+@pytest.mark.parametrize("t0", ["derived", "search", 30.0])
+def test_sgd_approaches_that_objective(small, t0):
+    problem, regularisation, least = small
+    early, late = (
+        objective(problem, solved(problem, Sgd(epochs, t0=t0), regularisation), regularisation)
+        for epochs in (10, 1500)
+    )
+    assert least <= late < min(early, 1.01 * least)
+
+
+def test_the_search_for_t0_beats_a_poor_choice():
+    problem = marks_problem("intensities", 200, 1)
+    weights, notes = Sgd(1, t0="search").solve(problem, 0.01, lambda _: None)
+    assert 1 < notes["t0"] < 1e7
+    for t0 in (1.0, 1e7):
+        poor = solved(problem, Sgd(1, t0=t0))
+        assert objective(problem, weights, 0.01) < objective(problem, poor, 0.01)
+
+
+@pytest.mark.parametrize("result", [lambda dx: 1.0, lambda dx: dx, lambda dx: dx * np.nan])
+def test_a_users_loss_is_checked(result):
+    problem = marks_problem("lbp_pyramid", 5, 1)
+    loss = MeanPointLoss(lambda name, dx, dy: result(dx), ("a", "b", "c"))
+    with pytest.raises(InvalidInputError, match="The loss must"):
+        solved(type(problem)(problem.appearance, problem.deformation, loss, problem.frames), Sgd(1))
+
+
 def test_the_seed_decides_the_weights():
-    problem = marks_problem(APPEARANCES["lbp"], 20, 1)
+    problem = marks_problem("lbp_pyramid", 20, 1)
     first, again, other = (solved(problem, Sgd(2, seed)).tobytes() for seed in (5, 5, 6))
     assert first == again != other
 

@@ -88,8 +88,10 @@ def _from_data(
     from canthus.cli.progress import shown_progress
     from canthus.cli.sources import is_stored, open_dataset
     from canthus.jobs.job import check_training
+    from canthus.jobs.lending import lender_of
     from canthus.jobs.publishing import drawing_keeper, train_and_publish
     from canthus.store.datasets import DatasetStore
+    from canthus.training.trainer import Run
 
     store = ModelStore(settings.data_dir)
     check_training(store, model, options)
@@ -97,9 +99,8 @@ def _from_data(
     keep = drawing_keeper(datasets, source) if is_stored(source) else None
     with shown_progress() as progress:
         dataset = open_dataset(source, settings)
-        return train_and_publish(
-            store, model, dataset, options, progress, checkpoints=checkpoints, keep=keep
-        )
+        run = Run(lender_of(store), progress, checkpoints)
+        return train_and_publish(store, model, dataset, options, run, keep=keep)
 
 
 def _from_recipe(
@@ -113,6 +114,7 @@ def _from_recipe(
     from canthus.cli.progress import shown_progress
     from canthus.jobs.lending import lender_of
     from canthus.jobs.recipes import read_named_datasets, read_recipe, train_recipe
+    from canthus.training.trainer import Run
 
     (check_bundled_name if bundle else check_user_name)(model)
     # With the bundled folder as the data folder, no older copy of a bundled model can stand in.
@@ -120,7 +122,7 @@ def _from_recipe(
     recipe = read_recipe(file)
     with shown_progress() as progress:
         datasets = read_named_datasets(recipe, folder, settings.dataset_limits)
-        trained = train_recipe(recipe, datasets, lender_of(store), progress, checkpoints)
+        trained = train_recipe(recipe, datasets, Run(lender_of(store), progress, checkpoints))
     if bundle:
         return int(replace_bundled(bundled_folder(), model, *trained)["version"])
     return store.publish(model, *trained)

@@ -57,7 +57,9 @@ def _publish(
     settings: Settings, workspace: Workspace, job_id: str, progress: Progress
 ) -> Published:
     # These take a second to load, in which the parent may already die.
+    from canthus.jobs.lending import lender_of
     from canthus.jobs.publishing import drawing_keeper, train_and_publish
+    from canthus.training.trainer import Run
 
     request = JobRequest.model_validate_json(workspace.request.read_bytes())
     models = ModelStore(settings.data_dir)
@@ -67,8 +69,7 @@ def _publish(
         request.model,
         datasets.open(request.dataset),
         request,
-        progress,
-        checkpoints=workspace.checkpoints,
+        Run(lender_of(models), progress, workspace.checkpoints),
         keep=drawing_keeper(datasets, request.dataset),
         key=job_id,
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 from canthus.store.models import ModelStore
-from canthus.training.trainer import Trained
+from canthus.training.card import Trained
 
 Lender = Callable[[str], Trained]
 

@@ -1,6 +1,7 @@
 """Trains from a recipe file, and measures the result on the recipe's test sets."""
 
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,21 +10,20 @@ from canthus.datasets.dataset import Dataset
 from canthus.datasets.limits import Limits
 from canthus.datasets.reading import read_dataset
 from canthus.errors import InvalidInputError, NotFoundError
-from canthus.jobs.lending import Lender
-from canthus.training.evaluation.dataset import evaluate
-from canthus.training.progress import Progress
-from canthus.training.recipe import Recipe
-from canthus.training.trainer import Run, Trained, train
+from canthus.training.card import Trained
+from canthus.training.derived import with_derived
+from canthus.training.evaluation.dataset import evaluate, overall
+from canthus.training.recipe import Recipe, invalid
+from canthus.training.trainer import Run, train
 
 
 def read_recipe(file: Path) -> Recipe:
     try:
-        return Recipe.model_validate(tomllib.loads(file.read_text(encoding="utf-8")))
+        return Recipe.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InvalidInputError(f"{file} is not TOML: {error}.") from None
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InvalidInputError(f"{file} is not a valid recipe. {'; '.join(faults)}.") from None
+        raise invalid(f"The recipe {file}", error) from None
 
 
 def read_named_datasets(recipe: Recipe, folder: Path, limits: Limits) -> dict[str, Dataset]:
@@ -33,29 +33,23 @@ def read_named_datasets(recipe: Recipe, folder: Path, limits: Limits) -> dict[st
     return {name: read_dataset(path, limits) for name, path in paths.items()}
 
 
-def train_recipe(
-    recipe: Recipe,
-    datasets: dict[str, Dataset],
-    lender: Lender,
-    progress: Progress,
-    checkpoints: Path | None,
-) -> Trained:
-    training, *testing = progress.split(50, *(1 for _ in recipe.test))
-    sources = {source.dataset: datasets[source.dataset] for source in recipe.data}
-    pipeline, facts = train(recipe, Run(sources, lender, training, checkpoints))
+def train_recipe(recipe: Recipe, datasets: dict[str, Dataset], run: Run) -> Trained:
+    training, *testing = run.progress.split(50, *(1 for _ in recipe.test))
+    pipeline, facts = train(recipe, datasets, replace(run, progress=training))
     searched = {test.dataset for test in recipe.test if not test.boxes_given}
     for test, span in zip(recipe.test, testing, strict=True):
         figures = evaluate(
             pipeline,
-            datasets[test.dataset],
+            with_derived(datasets[test.dataset], recipe.points),
             recipe.tolerance,
             span.named(f"testing on {test.dataset}"),
             boxes_given=test.boxes_given,
             point_map=test.point_map,
         )
-        figures.pop("point_errors", None)
         both_ways = test.boxes_given and test.dataset in searched
-        facts["accuracy"][f"{test.dataset}, boxes given" if both_ways else test.dataset] = figures
+        facts["accuracy"][f"{test.dataset}, boxes given" if both_ways else test.dataset] = overall(
+            figures
+        )
     return Trained(pipeline, facts)
 
 

@@ -22,7 +22,7 @@ def multiply(
     out: Floats,
     pitch: int,
 ) -> None:
-    """out[i * pitch + j] = max(floor, bias[j] + sum of a[a_rows[i] + a_taps[k]] * b[b_taps[k] + j]).
+    """out[i * pitch + j] = max(floor, bias[j] + sum a[a_rows[i] + a_taps[k]] * b[b_taps[k] + j]).
 
     With offset tables, neither operand of a convolution has to be unfolded. The number of rows
     must divide by ROWS, and `columns` be at least LANES.

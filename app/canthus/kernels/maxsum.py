@@ -142,7 +142,7 @@ def best_places(
     roots = np.flatnonzero(parents < 0)
     totals, places = np.empty(len(roots)), np.empty((len(parents), 2), np.int64)
     for tree, root in enumerate(roots):
-        _descend(beliefs, parents, regions, reach, springs, places, root)
+        _descend(beliefs, parents, regions, reach, springs, places, int(root))
         totals[tree] = beliefs[root, places[root, 1], places[root, 0]]
     return totals, places
 
@@ -201,7 +201,7 @@ def peaks(
     roots = np.flatnonzero(parents < 0)
     best = np.full((height + 2, width + 2), NEVER, np.float32)
     for tree, root in enumerate(roots):
-        x0, y0, x1, y1 = _region(regions, root, beliefs)
+        x0, y0, x1, y1 = _region(regions, int(root), beliefs)
         bias = np.float32(biases[tree])
         for y in range(y0, y1):
             row, scores = best[y + 1, x0 + 1 :], beliefs[root, y, x0:x1]
@@ -225,7 +225,7 @@ def peaks(
     for index, place in enumerate(found):
         x, y = place % pitch - 1, place // pitch - 1
         for tree, root in enumerate(roots):
-            x0, y0, x1, y1 = _region(regions, root, beliefs)
+            x0, y0, x1, y1 = _region(regions, int(root), beliefs)
             if x0 <= x < x1 and y0 <= y < y1 and beliefs[root, y, x] + biases[tree] > totals[index]:
                 totals[index], trees[index] = beliefs[root, y, x] + biases[tree], tree
         root = roots[trees[index]]

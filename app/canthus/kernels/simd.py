@@ -210,15 +210,21 @@ def _square_root(builder: Any, value: Any, kind: Any) -> Any:
     return builder.call(function, [value])
 
 
-def _total(builder: Any, value: Any, _: Any) -> Any:
-    while (count := value.type.count) > 1:
-        lower = _shuffle(builder, value, value, list(range(count // 2)))
-        value = builder.fadd(lower, _shuffle(builder, value, value, list(range(count // 2, count))))
-    return builder.extract_element(value, _INT32(0))
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def build(builder: Any, value: Any, _: Any) -> Any:
+        while (count := value.type.count) > 1:
+            lower = _shuffle(builder, value, value, list(range(count // 2)))
+            upper = _shuffle(builder, value, value, list(range(count // 2, count)))
+            value = combine(builder, lower, upper)
+        return builder.extract_element(value, _INT32(0))
+
+    return _unary(lambda v: v.dtype, build)
 
 
 sqrt = _unary(lambda v: v, _square_root)
-total = _unary(lambda v: v.dtype, _total)
+reciprocal = _unary(lambda v: v, lambda b, v, kind: b.fdiv(kind(1.0), v))
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 truncate = _unary(lambda v: Vector(types.int32, v.count), lambda b, v, kind: b.fptosi(v, kind))
 last_lane = _unary(
     lambda v: v.dtype, lambda b, v, _: b.extract_element(v, _INT32(v.type.count - 1))

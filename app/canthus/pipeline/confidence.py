@@ -48,7 +48,7 @@ class Ruler:
     weights: Points
     """(points,) the length is that of this weighted sum of the points."""
     shortest: float
-    """In windows. A profile has no eye distance to speak of; with no weights, this is the length."""
+    """In windows. A profile has next to no eye distance; with no weights, this is the length."""
 
     def __call__(self, shape: Points) -> float:
         return max(abs(complex(self.weights.dot(shape))), self.shortest)

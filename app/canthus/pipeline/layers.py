@@ -34,6 +34,7 @@ class Convolution:
         require_array(self.bias, np.float32, (None,), "a filter's bias")
         require(self.weights.size and len(self.bias) % LANES == 0, "a filter has the wrong width")
         require_whole(self.stride, 1, 16, "a filter's stride")
+        require(isinstance(self.rectify, bool), "a filter's rectify must be true or false")
 
     @classmethod
     def of(cls, weights: Floats, bias: Floats, stride: int, *, rectify: bool) -> Self:
@@ -41,7 +42,7 @@ class Convolution:
         return cls(_padded(weights, LANES), _padded(bias, LANES), stride, rectify)
 
     def __call__(self, maps: Floats) -> Floats:
-        return convolve(maps, self.weights, self.bias, self.stride, bool(self.rectify))
+        return convolve(maps, self.weights, self.bias, self.stride, self.rectify)
 
 
 @stored("dense")
@@ -59,6 +60,7 @@ class Dense:
         require(self.weights.size and self.weights.shape[2] % 2 == 0, "a layer has the wrong width")
         require_array(self.scales, np.float32, (self.outputs,), "a layer's scales")
         require_array(self.bias, np.float32, (self.outputs,), "a layer's bias")
+        require(isinstance(self.rectify, bool), "a layer's rectify must be true or false")
 
     @classmethod
     def of(cls, weights: Floats, bias: Floats, centre: Floats, *, rectify: bool) -> Self:
@@ -84,4 +86,4 @@ class Dense:
         return int(self.weights.shape[0] * self.weights.shape[1]) * LANES
 
     def __call__(self, inputs: Floats) -> Floats:
-        return dense(inputs, self.weights, self.scales, self.bias, bool(self.rectify))
+        return dense(inputs, self.weights, self.scales, self.bias, self.rectify)

@@ -1,8 +1,8 @@
-"""Turns a pipeline into plain JSON and named arrays, and back. No code is ever loaded from a file."""
+"""Turns a pipeline into plain JSON and named arrays, and back. No code is loaded from a file."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -120,7 +120,13 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
 def checksum(root: object) -> str:
     """Return the SHA-256 of everything that `pack` would store."""
     description, arrays = pack(root)
-    digest = hashlib.sha256(json.dumps(description).encode())
-    for array in arrays.values():
+    return packed_checksum(json.dumps(description), arrays)
+
+
+def packed_checksum(description: str, arrays: Mapping[str, Array]) -> str:
+    """Covers all that shapes the answers and nothing else, so it survives export and import."""
+    digest = hashlib.sha256(description.encode())
+    for path, array in sorted(arrays.items()):
+        digest.update(f"{path} {array.dtype.name} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()

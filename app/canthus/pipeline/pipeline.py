@@ -20,6 +20,8 @@ from canthus.pipeline.stages import CUES, Stage
 
 # A finder's window and the box from the landmarks differ in size by up to this ratio.
 _SIZE_DOUBT = 1.25
+# A box is an estimate: a face that is really `min_face` large may get one of only this share.
+_SIZE_SLACK = 0.85
 
 
 class Estimate(NamedTuple):
@@ -62,7 +64,9 @@ class Pipeline:
         count = len(self.landmarks)
         require(count and all(isinstance(name, str) for name in self.landmarks), "no point names")
         require_array(self.mean_shape, np.float64, (count, 2), "the mean shape")
-        require(self.finder is None or isinstance(self.finder, Finder), "the finder is none")
+        # A pipeline has a finder's method names too.
+        is_finder = isinstance(self.finder, Finder) and not isinstance(self.finder, Pipeline)
+        require(self.finder is None or is_finder, "the finder is none")
         fits = [isinstance(stage, Stage) and stage.points == count for stage in self.stages]
         if self.confidence is not None:
             fits.append(isinstance(self.confidence, Confidence))
@@ -87,12 +91,14 @@ class Pipeline:
         found = self.finder.search(image, min_face, math.log(chance / (1 - chance)))
         found = found.only(np.argsort(-np.abs(found.axes)))
         faces: list[Face] = []
+        least = smallest = _SIZE_SLACK * min_face
         for window, log_odds in zip(found.windows(), found.scores.tolist(), strict=True):
-            least = _size(faces[max_faces - 1]) if 0 < (max_faces or 0) <= len(faces) else min_face
+            if max_faces is not None and max_faces <= len(faces):
+                least = _size(faces[max_faces - 1])
             if abs(window.axis) * _SIZE_DOUBT < least:
                 break
             face = self.describe(image, self.estimate(image, window), log_odds)
-            if _size(face) >= min_face:
+            if _size(face) >= smallest:
                 faces.append(face)
                 if max_faces is not None:
                     faces = _distinct(faces)

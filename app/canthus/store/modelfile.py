@@ -11,9 +11,8 @@ import orjson
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from canthus.arrays import Array
 from canthus.errors import CanthusError, DamagedModelError
-from canthus.pipeline.packing import pack, unpack
+from canthus.pipeline.packing import pack, packed_checksum, unpack
 from canthus.pipeline.pipeline import Pipeline
 
 FORMAT_VERSION = 1
@@ -41,7 +40,7 @@ def encode(name: str, version: int, pipeline: Pipeline, facts: Mapping[str, Any]
         "name": name,
         "version": version,
         "format_version": FORMAT_VERSION,
-        "checksum": _checksum(model_text, arrays),
+        "checksum": packed_checksum(model_text, arrays),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "landmarks": pipeline.landmarks,
     }
@@ -62,7 +61,7 @@ def decode(data: bytes, label: str) -> tuple[Pipeline, Card]:
     with _refusing_damage(label):
         card, model_text = _read_header(lambda length: data[:length], label)
         arrays = safetensors.numpy.load(data)
-        if _checksum(model_text, arrays) != card["checksum"]:
+        if packed_checksum(model_text, arrays) != card["checksum"]:
             raise DamagedModelError(f"{label} is damaged: its weights fail their checksum.")
         description = json.loads(model_text)
     pipeline = unpack(description, arrays)
@@ -95,15 +94,6 @@ def _read_header(read_start: Callable[[int], bytes], label: str) -> tuple[Card, 
     ):
         raise DamagedModelError(f"{label} is damaged: a field of its card has the wrong type.")
     return card, envelope["model"]
-
-
-def _checksum(model_text: str, arrays: Mapping[str, Array]) -> str:
-    """Covers all that shapes the answers and nothing else, so it survives export and import."""
-    digest = hashlib.sha256(model_text.encode())
-    for path, array in sorted(arrays.items()):
-        digest.update(f"{path} {array.dtype.name} {array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()
 
 
 @contextmanager

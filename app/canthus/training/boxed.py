@@ -1,4 +1,4 @@
-"""Runs a pipeline on objects that have a box, for what is learned from boxes and their attributes."""
+"""Runs a pipeline in labelled boxes, for what is learned from boxes and their attributes."""
 
 from collections.abc import Callable
 

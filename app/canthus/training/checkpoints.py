@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from pydantic_core import to_json
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from canthus.errors import DamagedModelError
 from canthus.pipeline.packing import pack, unpack
@@ -35,9 +35,7 @@ class Checkpoints:
             try:
                 with safe_open(path, "numpy") as file:
                     self.seconds[name], description = json.loads(file.metadata()["step"])
-                    return cast(
-                        _Result, unpack(description, {k: file.get_tensor(k) for k in file.keys()})
-                    )
+                return cast(_Result, unpack(description, load_file(path)))
             except (SafetensorError, DamagedModelError):
                 path.unlink(missing_ok=True)  # cut short by a power failure
         start = time.perf_counter()

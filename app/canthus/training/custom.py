@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,44 +10,45 @@ from canthus.datasets.matching import match_points
 from canthus.errors import InvalidInputError, NotFoundError
 from canthus.pipeline.finding import Finder
 from canthus.pipeline.pipeline import Pipeline
-from canthus.pipeline.query import DEFAULT_MIN_FACE
+from canthus.pipeline.query import DEFAULT_MIN_FACE, SMALLEST_MIN_FACE
+from canthus.training.card import Trained
 from canthus.training.derivation import derive_recipe
+from canthus.training.derived import with_derived
 from canthus.training.options import Options, check_options, overridden
-from canthus.training.progress import Progress
-from canthus.training.trainer import Run, Trained, train
+from canthus.training.sources import axes_of, own_points
+from canthus.training.trainer import Run, train
 
 FACE_MODEL = "face68"
 
 
-def train_custom(
-    dataset: Dataset,
-    options: Options,
-    lender: Callable[[str], Trained],
-    progress: Progress,
-    checkpoints: Path | None,
-) -> Trained:
+def train_custom(dataset: Dataset, options: Options, run: Run) -> Trained:
     """The card's `kept_back` is the rank below which no photo was trained on."""
-    check_options(options)
-    deriving, training = progress.split(1, 30)
+    dataset = with_derived(dataset, check_options(options).points)
+    deriving, training = run.progress.split(1, 30)
     unseen_below = 1.0
     if options.start_from is not None:
-        base, facts = lender(options.start_from)
+        base, facts = run.lender(options.start_from)
         if facts.get("terms") and not options.bundled_weights:
             raise InvalidInputError(
                 f"{options.start_from} comes with terms, which bundled_weights: false rules out."
             )
-        dataset, unseen_below = (
-            _in_order_of(base, options.start_from, dataset),
-            facts.get("kept_back", 1.0),
-        )
-    face_finder = _face_finder(lender) if options.bundled_weights else None
+        dataset = _in_order_of(base, options.start_from, dataset)
+        unseen_below = facts.get("kept_back", 1.0)
+    face_finder = _face_finder(run.lender) if options.bundled_weights else None
     derived = derive_recipe(
         dataset, options.preset, face_finder, deriving.named("reading"), options.start_from
     )
     recipe = overridden(derived, options.recipe)
-    pipeline, facts = train(recipe, Run({dataset.name: dataset}, lender, training, checkpoints))
+    pipeline, facts = train(recipe, {dataset.name: dataset}, replace(run, progress=training))
     kept_back = min(recipe.data[0].kept_back, unseen_below)
-    return Trained(pipeline, facts | {"kept_back": kept_back, "min_face": DEFAULT_MIN_FACE})
+    min_face = _min_face(pipeline, dataset)
+    return Trained(pipeline, facts | {"kept_back": kept_back, "min_face": min_face})
+
+
+def _min_face(pipeline: Pipeline, dataset: Dataset) -> float:
+    """Return the default, or less if it would miss the dataset's smaller objects."""
+    smallest = np.quantile(np.abs(axes_of(own_points(dataset), pipeline.reference)), 0.02)
+    return float(np.clip(np.floor(smallest), SMALLEST_MIN_FACE, DEFAULT_MIN_FACE))
 
 
 def _face_finder(lender: Callable[[str], Trained]) -> tuple[str, Finder] | None:
@@ -56,7 +56,7 @@ def _face_finder(lender: Callable[[str], Trained]) -> tuple[str, Finder] | None:
         finder = lender(FACE_MODEL).pipeline.finder
     except NotFoundError:
         return None
-    return finder and (FACE_MODEL, finder)
+    return None if finder is None else (FACE_MODEL, finder)
 
 
 def _in_order_of(base: Pipeline, name: str, dataset: Dataset) -> Dataset:

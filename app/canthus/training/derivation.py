@@ -26,9 +26,9 @@ from canthus.training.recipe import (
     Variation,
     ViewRecipe,
 )
-from canthus.training.reference import in_found_windows, in_whole_images
-from canthus.training.shapes import fit_window, into, procrustes_mean, upright_window
-from canthus.training.sources import Marked, own_points, rank, stacked
+from canthus.training.reference import in_found_windows, in_windows, whole_image
+from canthus.training.shapes import into, procrustes_mean, upright_window
+from canthus.training.sources import Marked, axes_of, own_points, rank, stacked
 from canthus.training.symmetry import mirror_twins
 
 FEWEST_PHOTOS = 5
@@ -39,6 +39,11 @@ _FACES = 0.6
 _VIEW_ROLL = 24
 # The spread, in a window, of a shape that fills it.
 _FULL_SPREAD = 0.27
+# A finder looks for objects down to this share of the smallest seen. It has learned nothing of the
+# textures at finer scales, and searching them would take most of its time.
+_SMALLER = 0.4
+# An LBP pyramid would learn a few images by heart, were they not altered.
+_FEW_FRAMES = Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
 
 
 @dataclass(frozen=True)
@@ -49,12 +54,13 @@ class _Effort:
     looked_at: int
     """The most points that a refinement describes."""
     lambdas: tuple[float, ...]
+    """Those to try, as multiples of the likeliest."""
 
 
 _EFFORTS: dict[Preset, _Effort] = {
-    "fast": _Effort((8, 4000, 24_000), (48, 72, 108), 44, (0.1,)),
-    "default": _Effort((30, 6000, 80_000), (44, 60, 88, 120), 68, (0.05, 0.3)),
-    "best": _Effort((90, 30_000, 200_000), (40, 52, 72, 96, 128), 80, (0.03, 0.1, 0.3, 1)),
+    "fast": _Effort((10, 4000, 30_000), (44, 64, 90, 120), 40, (1,)),
+    "default": _Effort((30, 6000, 80_000), (44, 60, 84, 104, 124), 68, (0.6, 2)),
+    "best": _Effort((90, 30_000, 160_000), (40, 52, 68, 88, 108, 128), 80, (0.2, 0.6, 2, 6)),
 }
 
 
@@ -82,7 +88,7 @@ def derive_recipe(
         reference, start = framed
     else:
         reference = into(upright_window(mean, 1), mean)
-        finder = FinderRecipe(scanner=_scanner(objects, reference, preset))
+        finder = _finder(objects, reference, preset)
         roles.append("boxes")
     stages = _stages(reference, len(objects), effort, start if finder is None else None)
     return Recipe(
@@ -102,11 +108,8 @@ def derive_recipe(
 
 def _usable(dataset: Dataset) -> list[Marked]:
     objects = own_points(dataset)
-    if unlabelled := [
-        n
-        for n, seen in zip(dataset.landmarks, stacked(objects)[1].any(axis=0), strict=True)
-        if not seen
-    ]:
+    counts = stacked(objects)[1].sum(axis=0)
+    if unlabelled := [dataset.landmarks[index] for index in np.flatnonzero(counts == 0)]:
         raise InvalidInputError(
             f"No object has a label for these points: {', '.join(unlabelled[:20])}."
         )
@@ -116,7 +119,8 @@ def _usable(dataset: Dataset) -> list[Marked]:
         )
     if (photos := len({marked.photo.digest for marked in objects})) < FEWEST_PHOTOS:
         raise InvalidInputError(
-            f"Training needs at least {FEWEST_PHOTOS} different labelled images, but the dataset has {photos}."
+            f"Training needs at least {FEWEST_PHOTOS} different labelled images, but the dataset "
+            f"has {photos}."
         )
     return objects
 
@@ -129,10 +133,10 @@ def _kept_back(objects: list[Marked]) -> float:
 
 
 def _framing(dataset: Dataset, objects: list[Marked], mean: Points) -> tuple[Points, Jitter] | None:
-    """If each image is one object, framed alike, return the mean shape in it and how that varies."""
+    """If each image is one object, framed alike, return its mean shape and how that varies."""
     if any(len(photo.annotations) != 1 for photo in dataset.photos):
         return None
-    reference, centres, axes = in_whole_images(objects, mean)
+    reference, centres, axes = in_windows(objects, mean, whole_image)
     shift = float(np.sqrt(np.mean(np.abs(centres) ** 2) / 2))
     scale, roll = float(np.log(np.abs(axes)).std()), float(np.degrees(np.angle(axes)).std())
     size = abs(upright_window(reference, 1).axis)
@@ -153,11 +157,9 @@ def _spread_out(shape: Points, count: int) -> list[Point]:
     return [*sorted(chosen)]
 
 
-def _scanner(objects: list[Marked], reference: Points, preset: Preset) -> ScannerRecipe:
-    rolls = np.degrees(
-        [np.angle(fit_window(o.points, o.labelled, reference).axis) for o in objects[:2000]]
-    )
-    low, high = np.quantile(rolls, (0.01, 0.99))
+def _finder(objects: list[Marked], reference: Points, preset: Preset) -> FinderRecipe:
+    axes = axes_of(objects, reference)
+    low, high = np.quantile(np.angle(axes, deg=True), (0.01, 0.99))
     if high - low > 280:
         low, high = -180, 180
     count = max(math.ceil((high - low) / _VIEW_ROLL), 1)
@@ -167,7 +169,7 @@ def _scanner(objects: list[Marked], reference: Points, preset: Preset) -> Scanne
     ]
     # With few parts, each must see more of the object.
     side = 3 if len(points) > 5 else 5
-    return ScannerRecipe(
+    scanner = ScannerRecipe(
         views=views,
         resolution=32,
         side=side,
@@ -175,6 +177,9 @@ def _scanner(objects: list[Marked], reference: Points, preset: Preset) -> Scanne
         rounds=2 if preset == "fast" else 3,
         cost=0.05,
     )
+    sizes, sides = np.abs(axes), np.array([max(o.photo.width, o.photo.height) for o in objects])
+    least = _SMALLER * sizes.min(), min(_SMALLER * (sizes / sides).min(), 1)
+    return FinderRecipe(scanner=scanner, smallest=(round(least[0]), round(least[1], 3)))
 
 
 def _stages(
@@ -190,25 +195,26 @@ def _stages(
             resolution=36 * zoom,
             patches=[(10, 10), (20, 20)],
             jitter=Jitter(shift=0.02, scale=0.04, roll=3),
-            variation=Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
-            if objects < 1000
-            else None,
-            lambdas=list(effort.lambdas),
-            samples=max(samples // 2, min(objects, samples)),
+            variation=_FEW_FRAMES if objects < 1000 else None,
+            lambdas=[0.1 * factor for factor in effort.lambdas],
+            samples=max(samples // 3, min(objects, samples)),
             epochs=2,
             bsvr=True,
         )
     ]
     # A regression's cost grows with the square of its inputs, and few samples cannot feed many.
     looked_at = min(effort.looked_at, max(samples // 180, 30))
+    ridge = 0.04 / math.sqrt(objects)
     for number, resolution in enumerate(effort.resolutions):
-        count = looked_at if number >= len(effort.resolutions) - 2 else looked_at // 2
+        count = looked_at if number >= len(effort.resolutions) // 2 else looked_at // 2
         stages.append(
             RefinementRecipe(
                 resolution=min(resolution * zoom, 256),
                 points=_spread_out(reference, count) if count < len(reference) else None,
                 side=3 if len(reference) > 20 else 5,
                 samples=samples,
+                starts=6,
+                lambdas=[round(ridge * factor, 5) for factor in effort.lambdas],
                 optional=True,
             )
         )

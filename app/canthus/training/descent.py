@@ -30,6 +30,6 @@ class Descent:
 
     def step(self, loss: torch.Tensor) -> None:
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._optimiser.step()
         self._schedule.step()

@@ -35,7 +35,7 @@ class PixelFile:
             pixels = np.empty(shape, np.uint8)
             with self._lock:
                 self._file.seek(offset)
-                self._file.readinto(pixels)
+                self._file.readinto(pixels.data)
             return pixels
 
         return read
@@ -57,6 +57,8 @@ class Example:
     depths: Floats
     """Of each point, in windows; zero without a 3-D shape."""
     yaw: float
+    box: Window = Window(0j, 1 + 0j)  # noqa: RUF009
+    """The labelled box, in units of `window`."""
 
     def mirrored(self, twins: Ints) -> Self:
         grey = cv2.flip(self.grey(), 1)
@@ -69,6 +71,7 @@ class Example:
             self.labelled[twins],
             self.depths[twins],
             -self.yaw,
+            Window(-self.box.centre.conjugate(), self.box.axis.conjugate()),
         )
 
     def cut(self, resolution: float, pixels: PixelFile) -> Self:

@@ -13,10 +13,12 @@ from canthus.datasets.dataset import Photo
 from canthus.kernels.geometry import align
 from canthus.pipeline.confidence import Ruler
 from canthus.pipeline.mipmap import Window
+from canthus.pipeline.pipeline import window_of
 from canthus.training.examples import Example, PixelFile, shrink
+from canthus.training.parts.losses import PointLoss
 from canthus.training.progress import Progress
 from canthus.training.recipe import Recipe, Variation
-from canthus.training.shapes import fit_window, indices_of, into, mirrored
+from canthus.training.shapes import fit_window, indices_of, into, mirrored, ruler_weights
 from canthus.training.solid import Solid, learn_solid
 from canthus.training.sources import Marked, Sources, stacked
 from canthus.training.variation import Backdrops, vary
@@ -38,6 +40,7 @@ class Material:
     train: list[Example]
     kept: list[Example]
     backdrops: Backdrops
+    point_loss: PointLoss | None = None
 
     def indices(self, points: list[int | str]) -> Ints:
         return indices_of(points, self.sources.landmarks)
@@ -109,11 +112,9 @@ def prepare(
 
 
 def _ruler(recipe: Recipe, landmarks: tuple[str, ...], reference: Points) -> Ruler:
-    weights = np.zeros(len(landmarks), complex)
     if recipe.ruler is None:
-        return Ruler(weights, 1.0)
-    for points, sign in ((recipe.ruler.start, -1), (recipe.ruler.end, 1)):
-        weights[indices_of(points, landmarks)] += sign / len(points)
+        return Ruler(np.zeros(len(landmarks), complex), 1.0)
+    weights = ruler_weights(recipe.ruler.start, recipe.ruler.end, landmarks)
     return Ruler(weights, max(0.7 * float(abs(weights @ reference)), 1e-3))
 
 
@@ -125,10 +126,10 @@ def _examples(
     progress: Progress,
 ) -> list[Example]:
     shapes, labelled = stacked(objects)
-    depths, yaws = np.zeros(shapes.shape), np.zeros(len(shapes))
     if solid is not None:
         shapes, depths, yaws = solid.complete(shapes, labelled)
     else:
+        depths, yaws = np.zeros(shapes.shape), np.zeros(len(shapes))
         for shape, mask in zip(shapes, labelled, strict=True):
             centre, axis = fit_window(shape, mask, reference)
             shape[~mask] = centre + axis * reference[~mask]
@@ -138,9 +139,12 @@ def _examples(
         for row in rows:
             window = Window(*align(shapes[row], reference))
             unit_depths = (depths[row] - depths[row].mean()) / abs(window.axis)
-            examples.append(
-                cut(Example(grey, window, shapes[row], labelled[row], unit_depths, yaws[row]))
-            )
+            example = Example(grey, window, shapes[row], labelled[row], unit_depths, yaws[row])
+            if (box := objects[row].annotation.box) is not None:
+                centre, axis = window_of(box)
+                relative = Window((centre - window.centre) / window.axis, axis / window.axis)
+                example = replace(example, box=relative)
+            examples.append(cut(example))
         return examples
 
     photos = [

@@ -5,9 +5,17 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from canthus.errors import InvalidInputError
-from canthus.training.recipe import Recipe, Section, Source
+from canthus.training.recipe import (
+    PartRecipe,
+    Recipe,
+    RefinementRecipe,
+    Section,
+    StructuredRecipe,
+    invalid,
+)
 
 Preset = Literal["fast", "default", "best"]
+_DERIVED_KINDS = ("structured", "refinement")
 
 
 class Options(Section):
@@ -24,22 +32,38 @@ class Options(Section):
 
 
 def overridden(recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
-    """Replace a derived recipe's fields. `kept_back` stands for that of its one dataset."""
+    """Replace a derived recipe's fields.
+
+    `kept_back` stands for that of its one dataset. `structured` and `refinement` hold fields for
+    each stage of that kind.
+    """
     for field in ("data", "test", "start_from"):
         if field in overrides:
             raise InvalidInputError(f"The recipe's field {field} cannot be overridden here.")
-    fields = recipe.model_dump() | overrides
+    fields = recipe.model_dump()
+    for kind in _DERIVED_KINDS:
+        if not isinstance(changes := overrides.get(kind, {}), dict):
+            raise InvalidInputError(f"The recipe's field {kind} must be an object.")
+        # Another feature or loss has another scale, and so other lambdas.
+        reset = {"lambdas": None} if {"appearance", "loss"} & changes.keys() else {}
+        fields["stages"] = [
+            stage | reset | changes if stage["kind"] == kind else stage
+            for stage in fields["stages"]
+        ]
+    fields |= {name: value for name, value in overrides.items() if name not in _DERIVED_KINDS}
     if "kept_back" in fields:
         fields["data"][0]["kept_back"] = fields.pop("kept_back")
     try:
         return Recipe.model_validate(fields)
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InvalidInputError(f"The recipe is not valid. {'; '.join(faults)}.") from None
+        raise invalid("The recipe", error) from None
 
 
-def check_options(options: Options) -> None:
-    """Raise InvalidInputError for what can be refused without seeing the data."""
-    recipe = overridden(Recipe(data=[Source(dataset="")]), options.recipe)
+def check_options(options: Options) -> Recipe:
+    """Refuse what can be refused without the data. Returns the overrides, on a blank recipe."""
+    stages = [StructuredRecipe(parts=[PartRecipe(points=[0])]), RefinementRecipe(resolution=64)]
+    blank = Recipe.model_validate({"data": [{"dataset": ""}], "stages": stages})
+    recipe = overridden(blank, options.recipe)
     if not options.bundled_weights and recipe.finder is not None and recipe.finder.reuse:
         raise InvalidInputError("A finder cannot be reused when bundled_weights is false.")
+    return recipe

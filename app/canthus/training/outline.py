@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from canthus.pipeline.mipmap import Window
 from canthus.pipeline.outline import BOUND_TERMS, Outline, outline_terms
 from canthus.pipeline.pipeline import Pipeline, window_of
 from canthus.training.boxed import estimates, robust_ridge
@@ -35,9 +36,14 @@ def outline_from_boxes(pipeline: Pipeline, material: Material, progress: Progres
     return _fitted(np.array(terms), np.array(boxes), _PENALTY)
 
 
-def outline_from_finder(pipeline: Pipeline, checks: list[Start], aspect: float) -> Outline:
-    """Follow the habit of a reused finder, whose boxes are `aspect` times as wide as high."""
-    terms, boxes = [], []
+def outline_from_finder(
+    pipeline: Pipeline, checks: list[Start], lender: Pipeline
+) -> Outline | None:
+    """Follow the habit of the model whose finder is reused, if it has one."""
+    if lender.outline is None:
+        return None
+    *_, width, height = lender.outline(Window(0j, 1 + 0j), lender.reference)
+    terms, boxes, aspect = [], [], min(width / height, 1)
     for _, image, (window, shape, *_), _ in checks:
         found, _ = pipeline.inspect(image, window)
         centre, size = complex(into(window, np.array(found.centre))), abs(found.axis / window.axis)

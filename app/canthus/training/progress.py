@@ -68,7 +68,11 @@ class Progress:
                 yield from results
 
     def side_by_side(
-        self, function: Callable[[_Item, Callable[[float], None]], _Result], items: Sequence[_Item]
+        self,
+        function: Callable[[_Item, Callable[[float], None]], _Result],
+        items: Sequence[_Item],
+        *,
+        one_at_a_time: bool = False,
     ) -> list[_Result]:
         """Run long tasks on all cores. Each gets a function to call with the share it has done."""
         shares, abandoned = [0.0] * len(items), threading.Event()
@@ -77,11 +81,11 @@ class Progress:
             def tick(share: float) -> None:
                 if abandoned.is_set():
                     raise CancelledError
-                shares[index] = share
+                shares[index] = max(share, shares[index])
 
             return function(items[index], tick)
 
-        with ThreadPoolExecutor(THREADS) as pool:
+        with ThreadPoolExecutor(1 if one_at_a_time else THREADS) as pool:
             tasks = [pool.submit(task, index) for index in range(len(items))]
             try:
                 while wait(tasks, timeout=0.2).not_done:

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from canthus.errors import InvalidInputError
 
 Role = Literal["points", "validation", "pose", "boxes", "negatives"]
 # A point is given by its name or by its position, counted from 0.
@@ -11,6 +13,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Samples = Annotated[int, Field(ge=16, le=5_000_000)]
 Resolution = Annotated[float, Field(ge=12, le=256)]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1, max_length=16)]
+Patches = Annotated[list[tuple[int, int]], Field(min_length=1, max_length=5)]
+AppearanceName = Literal["lbp_pyramid", "intensities", "derivatives", "lbp_histogram", "hog"]
+
+
+def invalid(what: str, error: ValidationError) -> InvalidInputError:
+    faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    return InvalidInputError(f"{what} is not valid. {'; '.join(faults)}.")
 
 
 class Section(BaseModel):
@@ -100,6 +109,15 @@ class FinderRecipe(Section):
     verifiers: list[VerifierRecipe] = []
     forehead: Annotated[float, Field(ge=0, le=3)] = 0
     """How far a box reaches above the points, as a share of their height."""
+    smallest: tuple[Annotated[float, Field(ge=0, le=1e6)], Share] = (0, 0)
+    """It skips sizes under both so many pixels and this share of the image's longer side."""
+
+    @property
+    def cost(self) -> float:
+        """Roughly, in seconds."""
+        if self.scanner is None:
+            return 0
+        return self.scanner.samples / 300 + sum(verifier.cost for verifier in self.verifiers)
 
 
 class PartRecipe(Section):
@@ -107,23 +125,50 @@ class PartRecipe(Section):
     """The part lies at their mean. With one point, it places that point."""
     parent: int | None = None
     """An earlier part. If no part has one, the tree is learned."""
-    patches: list[tuple[int, int]] | None = None
+    patches: Patches | None = None
 
 
-class StructuredRecipe(Section):
+class PartsRecipe(Section):
+    """What the thesis's detector and its baseline share."""
+
+    parts: Annotated[list[PartRecipe], Field(min_length=1, max_length=128)]
+    resolution: Resolution = 40
+    appearance: AppearanceName = "lbp_pyramid"
+    patches: Patches = [(10, 10), (20, 20), (24, 24)]
+    """The width and height that each level of the LBP pyramid covers."""
+    outliers: Annotated[float, Field(ge=0, le=0.05)] = 0.002
+    """The share of the objects that a search region may leave out on each side."""
+    jitter: Jitter = Jitter()
+    variation: Variation | None = None
+    samples: Samples | None = None
+    """The number of frames; one for each object by default."""
+    lambdas: Lambdas | None = None
+    solver: Literal["sgd", "bmrm"] = "sgd"
+    epochs: Annotated[int, Field(ge=1, le=200)] = 2
+    t0: Annotated[float, Field(ge=1)] | Literal["derived", "search"] = "derived"
+    gap: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    iterations: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    subpixel: bool = True
+    bsvr: bool = False
+
+    @property
+    def passes(self) -> int:
+        """Roughly, how often one lambda goes through the frames."""
+        return self.epochs if self.solver == "sgd" else min(self.iterations, 100)
+
+
+class StructuredRecipe(PartsRecipe):
     """A pass of the thesis's detector, learned by structured-output SVM."""
 
     kind: Literal["structured"] = "structured"
-    parts: Annotated[list[PartRecipe], Field(min_length=1, max_length=128)]
-    resolution: Resolution = 40
-    patches: list[tuple[int, int]] = [(10, 10), (20, 20), (24, 24)]
-    """The width and height that each level of the LBP pyramid covers."""
-    jitter: Jitter = Jitter()
-    variation: Variation | None = None
-    lambdas: Lambdas = [0.03, 0.1, 0.3]
-    samples: Samples = 40_000
-    epochs: Annotated[int, Field(ge=1, le=200)] = 2
-    bsvr: bool = False
+    deformation: Literal["displacement", "table"] = "displacement"
+    loss: Literal["normalised", "mean", "maximal", "own"] = "normalised"
+
+
+class IndependentRecipe(PartsRecipe):
+    """The thesis's baseline: a binary SVM for each part, and no deformation cost."""
+
+    kind: Literal["independent"] = "independent"
 
 
 class LatentRecipe(TsmRecipe):
@@ -165,7 +210,8 @@ class RefinementRecipe(Section):
 
 
 StageRecipe = Annotated[
-    StructuredRecipe | LatentRecipe | RefinementRecipe, Field(discriminator="kind")
+    StructuredRecipe | IndependentRecipe | LatentRecipe | RefinementRecipe,
+    Field(discriminator="kind"),
 ]
 
 
@@ -174,6 +220,14 @@ class RulerRecipe(Section):
 
     start: Annotated[list[Point], Field(min_length=1)]
     end: Annotated[list[Point], Field(min_length=1)]
+
+
+class DerivedPoint(Section):
+    """The mean of some of the dataset's points, or of derived points before it."""
+
+    of: Annotated[list[Point], Field(min_length=1)]
+    on_bisector: tuple[Point, Point] | None = None
+    """Moves it to the nearest place that is equally far from these two."""
 
 
 class Measurement(Section):
@@ -189,6 +243,8 @@ class Recipe(Section):
     test: list[Measurement] = []
     landmarks: list[str] | None = None
     """Names for the first `points` dataset's points; its own by default."""
+    points: dict[str, DerivedPoint] = {}
+    """The model's points, where they are not the datasets' own."""
     mirror: list[tuple[Point, Point]] | None = None
     """The pairs that swap in a mirror. Without it, nothing is mirrored."""
     ruler: RulerRecipe | None = None
@@ -201,8 +257,8 @@ class Recipe(Section):
     start_from: str | None = None
     """A model with the same points, whose finder and stages come before these stages."""
     stages: Annotated[list[StageRecipe], Field(max_length=16)] = []
-    start: Jitter = Jitter(shift=0.07, scale=0.1, roll=10)
-    """How far a window is off when no verifier corrects it."""
+    start: Jitter | Literal["boxes"] = Jitter(shift=0.07, scale=0.1, roll=10)
+    """How far a window is off when no verifier corrects it; or the labelled boxes."""
     variation: Variation = Variation()
     seed: Annotated[int, Field(ge=0)] = 0
     terms: str = ""

@@ -1,19 +1,49 @@
 """Sets the mean shape in the window that the pipeline's finder gives."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from canthus.arrays import Points
-from canthus.kernels.geometry import align
+from canthus.errors import InvalidInputError
+from canthus.pipeline.faces import Box
 from canthus.pipeline.finding import Finder
 from canthus.pipeline.mipmap import Mipmap, Window
+from canthus.pipeline.pipeline import window_of
 from canthus.training.examples import shrink
 from canthus.training.progress import Progress
-from canthus.training.shapes import fit_window, into
-from canthus.training.sources import Marked
+from canthus.training.recipe import Recipe
+from canthus.training.shapes import fit_window, into, upright_window
+from canthus.training.sources import Marked, Sources
 
-_MOST_TRIED = 120
+_MOST_TRIED = 80
 # The points' spread is brought to at most this many pixels, which makes the search quick.
 _SPREAD = 32
+
+
+def reference_for(
+    recipe: Recipe, sources: Sources, finder: Finder | None, progress: Progress
+) -> Points:
+    """`finder` is the one that the recipe reuses."""
+    objects = sources.train.marked
+    if recipe.start == "boxes":
+        for marked in objects + sources.kept.marked:
+            labelled_box(marked)
+    if recipe.finder is None:
+        framing = labelled_box if recipe.start == "boxes" else whole_image
+        return in_windows(objects, sources.mean, framing)[0]
+    if recipe.finder.reuse is not None:
+        if finder is None:
+            raise InvalidInputError(f"{recipe.finder.reuse} has no finder to reuse.")
+        reference, share = in_found_windows(finder, objects, sources.mean, progress)
+        if not share:
+            raise InvalidInputError(
+                f"The finder of {recipe.finder.reuse} finds none of the labelled objects."
+            )
+        return reference
+    if recipe.finder.scanner is None:
+        raise InvalidInputError("A recipe's finder needs a scanner, or a model to reuse.")
+    return into(upright_window(sources.mean, 1, recipe.finder.forehead), sources.mean)
 
 
 def in_found_windows(
@@ -42,19 +72,26 @@ def in_found_windows(
 
 
 def whole_image(marked: Marked) -> Window:
-    """Return the window of a pipeline that has no finder."""
-    width, height = marked.photo.width, marked.photo.height
-    return Window(complex(width - 1, height - 1) / 2, complex(max(width, height)))
+    """Return the window of a pipeline that has no finder, when the caller gives no box."""
+    return window_of(Box(-0.5, -0.5, marked.photo.width, marked.photo.height))
 
 
-def in_whole_images(objects: list[Marked], mean: Points) -> tuple[Points, Points, Points]:
-    """Return the mean shape in the whole image's window, and each image's window in its object's.
+def labelled_box(marked: Marked) -> Window:
+    if marked.annotation.box is None:
+        raise InvalidInputError(
+            f"The recipe starts from boxes, but an object in {marked.photo.name} has none."
+        )
+    return window_of(marked.annotation.box)
 
-    Those are given as centres and axes.
+
+def in_windows(
+    objects: list[Marked], mean: Points, framing: Callable[[Marked], Window]
+) -> tuple[Points, Points, Points]:
+    """Return the mean shape in the objects' windows, and how those miss the ones that fit it.
+
+    The misses are the windows' centres and axes, in units of the fitting ones.
     """
-    fits = np.array(
-        [align(into(whole_image(o), o.points)[o.labelled], mean[o.labelled]) for o in objects]
-    )
+    fits = np.array([fit_window(into(framing(o), o.points), o.labelled, mean) for o in objects])
     turn = np.exp(1j * np.angle((fits[:, 1] / np.abs(fits[:, 1])).mean()))
     origin, axis = fits[:, 0].mean(), turn * np.exp(np.log(np.abs(fits[:, 1])).mean())
     axes = fits[:, 1] / axis

@@ -11,7 +11,9 @@ from canthus.datasets.matching import Pairs, match_points
 from canthus.errors import InvalidInputError
 from canthus.pipeline.pipeline import Pipeline
 from canthus.pipeline.query import DEFAULT_MIN_FACE
+from canthus.training.card import Trained
 from canthus.training.drawing import draw_result
+from canthus.training.evaluation.curves import share_within
 from canthus.training.evaluation.points import (
     Result,
     evaluate_points,
@@ -21,7 +23,6 @@ from canthus.training.evaluation.points import (
 )
 from canthus.training.progress import Progress
 from canthus.training.sources import Marked, has_extent, marked_in, rank
-from canthus.training.trainer import Trained
 
 _WORST = 8
 _CURVE_POINTS = 41
@@ -90,8 +91,7 @@ def _search(model: Trained, objects: list[Marked], progress: Progress) -> list[R
 def _curve(results: Sequence[Result], tolerance: float) -> dict[str, list[float]]:
     """The % of the objects whose error is at most each value; a missed one never is."""
     limits = np.linspace(0, _CURVE_TOLERANCES * tolerance, _CURVE_POINTS)
-    counts = np.searchsorted(sorted(result.error for result in results), limits, side="right")
-    within = 100 * counts / max(len(results), 1)
+    within = share_within([result.error for result in results], limits)
     return {"error": limits.round(3).tolist(), "within": within.round(2).tolist()}
 
 

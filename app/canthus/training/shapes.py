@@ -32,6 +32,16 @@ def indices_of(points: Sequence[Point], landmarks: Sequence[str]) -> Ints:
     return np.array([landmarks.index(p) if isinstance(p, str) else p for p in points], np.int64)
 
 
+def ruler_weights(start: Sequence[Point], end: Sequence[Point], landmarks: Sequence[str]) -> Points:
+    """Return the weights on the points whose sum runs from one set's mean to the other's."""
+    weights = np.zeros(len(landmarks), complex)
+    for points, sign in ((start, -1), (end, 1)):
+        np.add.at(weights, indices_of(points, landmarks), sign / len(points))
+    if not weights.any():
+        raise InvalidInputError("The ruler's two ends are the same.")
+    return weights
+
+
 def fit_window(points: Points, labelled: Bools, reference: Points) -> Window:
     """Return the window in which the labelled points resemble the reference."""
     return Window(*align(points[labelled], reference[labelled]))
@@ -47,7 +57,8 @@ def procrustes_mean(shapes: Points, labelled: Bools) -> Points:
     shapes, labelled = shapes[:2000], labelled[:2000]
     seen = np.maximum(labelled.sum(axis=0), 1)
     fullest = int(labelled.sum(axis=1).argmax())
-    mean, known = shapes[fullest], labelled[fullest]
+    mean: Points = shapes[fullest]
+    known = labelled[fullest]
     for _ in range(5):
         total, turns = np.zeros_like(mean), 0j
         for shape, mask in zip(shapes, labelled, strict=True):

@@ -14,7 +14,7 @@ from canthus.datasets.dataset import Annotation, Dataset, Photo
 from canthus.datasets.matching import match_points
 from canthus.errors import InvalidInputError
 from canthus.training.recipe import Recipe, Source
-from canthus.training.shapes import as_points, as_xy, procrustes_mean
+from canthus.training.shapes import as_points, as_xy, fit_window, procrustes_mean
 
 
 class Marked(NamedTuple):
@@ -90,6 +90,11 @@ def has_extent(marked: Marked) -> bool:
 
 def stacked(objects: list[Marked]) -> tuple[Points, Bools]:
     return np.array([o.points for o in objects]), np.array([o.labelled for o in objects])
+
+
+def axes_of(objects: list[Marked], reference: Points) -> Points:
+    """Return each object's size and roll, as the axis of the window that fits it."""
+    return np.array([fit_window(o.points, o.labelled, reference).axis for o in objects])
 
 
 def gather(recipe: Recipe, datasets: Mapping[str, Dataset]) -> Sources:

@@ -63,9 +63,9 @@ def vary(
     maps = maps[inset:-inset, inset:-inset]
     if backdrops and rng.random() < 0.6:
         canvas = _patch(backdrops, maps.shape[0], maps.shape[1], rng)
-        cv2.remap(grey, maps, None, cv2.INTER_LINEAR, canvas, cv2.BORDER_TRANSPARENT)  # type: ignore[call-overload]
+        cv2.remap(grey, maps, None, cv2.INTER_LINEAR, canvas, cv2.BORDER_TRANSPARENT)
     else:
-        canvas = cv2.remap(grey, maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        canvas = cv2.remap(grey, maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     centre = (len(canvas) - 1) / 2 * (1 + 1j)
     points = centre + resolution * shape
@@ -92,7 +92,7 @@ def _bend(
     grid = ticks + 1j * ticks[:, None]
 
     def unstretched(places: Points) -> Points:
-        return (places - stretch * places.conj()) / (1 - abs(stretch) ** 2)
+        return np.divide(places - stretch * places.conj(), 1 - abs(stretch) ** 2)
 
     moved = shape + stretch * shape.conj()
     if not variation.turn or rng.random() < 0.25:
@@ -137,7 +137,7 @@ def _cut(grey: Grey, points: Points, rng: Generator) -> tuple[Grey, complex]:
 
 def _patch(images: Backdrops, height: int, width: int, rng: Generator) -> Grey:
     """Return a random part of a random image, at this size."""
-    image = images[rng.integers(len(images))]()
+    image = images[int(rng.integers(len(images)))]()
     share = min(image.shape[0] / height, image.shape[1] / width, rng.uniform(0.2, 1.5))
     rows, columns = max(int(height * share), 1), max(int(width * share), 1)
     top, left = rng.integers(image.shape[0] - rows + 1), rng.integers(image.shape[1] - columns + 1)

@@ -28,15 +28,21 @@ class Cascade:
     gain: float = 1.0
     """With `shift`, turns the last step's score into calibrated log-odds."""
     shift: float = 0.0
+    least_pixels: float = 0.0
+    """Sizes under both this and `least_share` of the image's longer side are not searched."""
+    least_share: float = 0.0
 
     def __post_init__(self) -> None:
         require(isinstance(self.scanner, Scanner), "a finder has no scanner")
         require(all(isinstance(step, Verifier) for step in self.verifiers), "a verifier is none")
         require_real(self.gain, 1e-6, 1e6, "a finder's gain")
         require_real(self.shift, -1e6, 1e6, "a finder's shift")
+        require_real(self.least_pixels, 0, 1e6, "a finder's least size")
+        require_real(self.least_share, 0, 1, "a finder's least share")
 
     def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
-        found = self.shortlist(image, min_face)
+        floor = min(self.least_pixels, self.least_share * max(image.height, image.width))
+        found = self.shortlist(image, max(min_face, floor))
         if self.verifiers:
             # A second look, at the corrected windows, scores and fits them better.
             found = self.verifiers[-1](image, found.distinct(_SAME_WINDOW))

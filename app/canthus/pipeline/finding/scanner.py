@@ -70,10 +70,11 @@ class Scanner:
 
     def scan(self, image: Mipmap, tiles: Iterator[Tile]) -> Candidates:
         """Return the proposals of some tiles."""
+        found: list[tuple[Array, Array, Array]]
         found = [(np.empty(0, complex), np.empty(0, complex), np.empty(0))]
         for tile in tiles:
             scores, views, places = self.peaks(self.encode(image, tile), self.threshold - _LENIENCE)
-            count = max(np.count_nonzero(scores > self.threshold), _FEWEST)
+            count = max(int(np.count_nonzero(scores > self.threshold)), _FEWEST)
             best = np.argsort(scores)[-count:]
             found.append((*self.locate(tile, views[best], places[best]), scores[best]))
         return Candidates(*map(np.concatenate, zip(*found, strict=True)))

@@ -46,6 +46,13 @@ class Appearance(Protocol):
         """Return the indices and values of the features of the parts at (parts, 2) places."""
 
 
+def frame_for_patches(patches: Ints, regions: Ints) -> tuple[int, int, int]:
+    """`frame_for` of parts that lie on pixels, in the middle of (parts, 2) patches."""
+    margins = patches // 2 + 1
+    width, height = (regions[:, 2:] + margins).max(axis=0).tolist()
+    return int((regions[:, :2] - margins).min()), height, max(width, LANES)
+
+
 @stored("lbp_pyramid")
 @dataclass(frozen=True, eq=False)
 class LbpPyramid:
@@ -84,9 +91,7 @@ class LbpPyramid:
         return int(self.strips[:, 4].sum()) * 256 * STRIP
 
     def frame_for(self, regions: Ints) -> tuple[int, int, int]:
-        margins = self.patches.max(axis=1) // 2 + 1
-        width, height = (regions[:, 2:] + margins).max(axis=0).tolist()
-        return int((regions[:, :2] - margins).min()), height, max(width, LANES)
+        return frame_for_patches(self.patches.max(axis=1), regions)
 
     def encode(self, frame: Floats) -> Array:
         return lbp_codes(frame, self.patches.shape[1])

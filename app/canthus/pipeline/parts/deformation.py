@@ -1,13 +1,15 @@
 """How parts may lie relative to each other (thesis 3.1.2), and the search that this allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from canthus.arrays import Floats, Ints, Points
-from canthus.kernels import maxsum
+from canthus.kernels import maxsum, tables
 from canthus.pipeline.packing import require, require_array, stored
+
+MOST_TABLE_ENTRIES = 20_000_000
 
 
 @runtime_checkable
@@ -41,6 +43,22 @@ class Deformation(Protocol):
         """Return the indices of the weights that must not be positive."""
 
 
+def _require_boxes(boxes: Ints, count: int, what: str) -> None:
+    require_array(boxes, np.int64, (count, 4), f"the {what}")
+    require(boxes.min() >= -512 and boxes.max() <= 512, f"the {what} are too large")
+    require((boxes[:, :2] < boxes[:, 2:]).all(), f"one of the {what} is empty")
+
+
+def _require_forest(parents: Ints, regions: Ints) -> None:
+    require_array(parents, np.int64, (None,), "the parents")
+    root = 0
+    for part, parent in enumerate(parents.tolist()):
+        require(parent == -1 or root <= parent < part, "the parts do not form trees")
+        root = part if parent == -1 else root
+    _require_boxes(regions, len(parents), "regions")
+    require(regions.min() >= 0, "a region starts outside the frame")
+
+
 @stored("springs")
 @dataclass(frozen=True, eq=False)
 class Springs:
@@ -52,16 +70,8 @@ class Springs:
     """(parts, 4) how far each part may lie from its parent, in the form of a region."""
 
     def __post_init__(self) -> None:
-        require_array(self.parents, np.int64, (None,), "the parents")
-        root = 0
-        for part, parent in enumerate(self.parents.tolist()):
-            require(parent == -1 or root <= parent < part, "the parts do not form trees")
-            root = part if parent == -1 else root
-        for boxes, what in ((self.regions, "regions"), (self.reach, "reaches")):
-            require_array(boxes, np.int64, (len(self.parents), 4), f"the {what}")
-            require(boxes.min() >= -512 and boxes.max() <= 512, f"the {what} are too large")
-            require((boxes[:, :2] < boxes[:, 2:]).all(), f"one of the {what} is empty")
-        require(self.regions.min() >= 0, "a region starts outside the frame")
+        _require_forest(self.parents, self.regions)
+        _require_boxes(self.reach, len(self.parents), "reaches")
 
     @property
     def size(self) -> int:
@@ -93,3 +103,47 @@ class Springs:
 
     def _forest(self, weights: Floats) -> tuple[Ints, Ints, Ints, Floats]:
         return self.parents, self.regions, self.reach, weights.reshape(-1, 4)
+
+
+def table_sizes(parents: Ints, regions: Ints) -> Ints:
+    """Return the number of entries on the edge from each part to its parent."""
+    areas = (regions[:, 2:] - regions[:, :2]).prod(axis=1)
+    return np.where(parents < 0, 0, areas * areas[parents])
+
+
+@stored("table")
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A weight of its own for each pair of places of a part and its parent."""
+
+    parents: Ints
+    regions: Ints
+    size: int = field(init=False)
+    _starts: Ints = field(init=False, repr=False)
+    _loose: Springs = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        _require_forest(self.parents, self.regions)
+        sizes = table_sizes(self.parents, self.regions)
+        require(sizes.sum() <= MOST_TABLE_ENTRIES, "the deformation table is too large")
+        loose = Springs(np.full_like(self.parents, -1), self.regions, self.regions)
+        object.__setattr__(self, "size", int(sizes.sum()))
+        object.__setattr__(self, "_starts", np.cumsum(sizes) - sizes)
+        object.__setattr__(self, "_loose", loose)
+
+    def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
+        return tables.maximise(scores, self.parents, self.regions, self._starts, weights)
+
+    def soften(
+        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
+    ) -> tuple[Points, Floats]:
+        # The beliefs already hold each edge's cost, so every part counts as a root.
+        unused = np.zeros(self._loose.size, np.float32)
+        return self._loose.soften(beliefs, unused, places, sharpness)
+
+    def features(self, places: Ints) -> tuple[Ints, Floats]:
+        indices = tables.entries(self.parents, self.regions, self._starts, places)
+        return indices, np.ones(len(indices), np.float32)
+
+    def penalising(self) -> Ints:
+        return np.empty(0, np.int64)

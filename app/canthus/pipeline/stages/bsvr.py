@@ -24,7 +24,7 @@ class ShapeRegression:
     sources: Ints
     targets: Ints
     reference: Points
-    """The sources' mean shape. Aligning to it makes the regression blind to place, size and roll."""
+    """The sources' mean shape. Aligning to it blinds the regression to place, size and roll."""
     weights: Floats
     """(2 * targets, 2 * sources), x and y interleaved."""
     bias: Floats

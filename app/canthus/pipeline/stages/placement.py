@@ -12,6 +12,9 @@ from canthus.pipeline.parts.appearance import Appearance
 from canthus.pipeline.parts.model import PartModel
 from canthus.pipeline.stages.bsvr import Bsvr
 
+# The sharpness at which the soft-argmax is the plain one.
+ON_GRID = 1e9
+
 
 @stored("normalized_frame")
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Placement:
         require_real(self.frame.resolution, 4, 1024, "a frame's resolution")
         require_real(self.frame.centre_x, -4096, 4096, "a frame's centre")
         require_real(self.frame.centre_y, -4096, 4096, "a frame's centre")
-        require_real(self.sharpness, 0, 1e9, "the sharpness")
+        require_real(self.sharpness, 0, ON_GRID, "the sharpness")
 
     @property
     def points(self) -> int:

@@ -1,6 +1,6 @@
 """Measures a model on whatever a dataset has labels for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from canthus.errors import InvalidInputError
 from canthus.pipeline.pipeline import Pipeline
 from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE
 from canthus.training.evaluation.boxes import FOUND_OVERLAP, finding, judge, overlaps
-from canthus.training.evaluation.points import evaluate_points, summary
+from canthus.training.evaluation.points import Result, evaluate_points, summary
 from canthus.training.head import labelled_pose
 from canthus.training.progress import Progress
 from canthus.training.sources import Marked, marked_in
@@ -38,14 +38,20 @@ def evaluate(
     boxes_given: bool = False,
     min_face: float = DEFAULT_MIN_FACE,
     point_map: Mapping[str, str] | None = None,
+    keep: Callable[[list[Result]], None] | None = None,
 ) -> dict[str, Any]:
-    """Measure points if the dataset has any; else poses if it has those; else finding."""
+    """Measure points if the dataset has any; else poses if it has those; else finding.
+
+    `keep` is handed each object's result, if points are measured.
+    """
     annotations = [annotation for photo in dataset.photos for annotation in photo.annotations]
     if any(annotation.labelled.any() for annotation in annotations):
         objects = matched(pipeline, dataset, point_map)
         results = evaluate_points(
             pipeline, objects, progress, boxes_given=boxes_given, min_face=min_face
         )
+        if keep is not None:
+            keep(results)
         return summary(results, pipeline.landmarks, tolerance)
     if pipeline.head is not None and any(map(labelled_pose, annotations)):
         return _poses(pipeline, dataset, progress, boxes_given, min_face)
@@ -60,6 +66,11 @@ def evaluate(
 
     figures = finding(progress.map(judged, dataset.photos, chunk=2), DEFAULT_MIN_SCORE)
     return {name: round(value, 3) for name, value in figures._asdict().items()}
+
+
+def overall(figures: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the figures for each point."""
+    return {name: value for name, value in figures.items() if not isinstance(value, dict)}
 
 
 def _poses(

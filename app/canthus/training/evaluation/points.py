@@ -1,19 +1,22 @@
 """How near a model's points come to a dataset's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from canthus.arrays import Floats, Points
+from canthus.errors import InvalidInputError
+from canthus.pipeline.confidence import Ruler
 from canthus.pipeline.faces import Box, Face
 from canthus.pipeline.pipeline import Pipeline
 from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE
 from canthus.training.evaluation.boxes import FOUND_OVERLAP, overlaps
 from canthus.training.progress import Progress
-from canthus.training.shapes import as_points, fit_window, upright_window
+from canthus.training.recipe import Point
+from canthus.training.shapes import as_points, fit_window, ruler_weights, upright_window
 from canthus.training.sources import Marked
 
 
@@ -31,10 +34,22 @@ class Result:
     def error(self) -> float:
         return float(self.errors.mean()) if self.face is not None else np.inf
 
+    @property
+    def maximal_error(self) -> float:
+        return float(self.errors.max()) if self.face is not None else np.inf
+
 
 def square_around(points: Points) -> Box:
     centre, axis = upright_window(points, 1)
     return Box(centre.real - abs(axis) / 2, centre.imag - abs(axis) / 2, abs(axis), abs(axis))
+
+
+def with_ruler(pipeline: Pipeline, start: Sequence[Point], end: Sequence[Point]) -> Pipeline:
+    """Return the pipeline measuring by another ruler. Its confidences then mean nothing."""
+    if pipeline.confidence is None:
+        raise InvalidInputError("This model has no ruler to replace.")
+    ruler = Ruler(ruler_weights(start, end, pipeline.landmarks), pipeline.confidence.ruler.shortest)
+    return replace(pipeline, confidence=replace(pipeline.confidence, ruler=ruler))
 
 
 def ruler_length(pipeline: Pipeline, truth: Marked) -> float:
@@ -93,22 +108,35 @@ def evaluate_points(
 def summary(
     results: Sequence[Result], landmarks: Sequence[str], tolerance: float
 ) -> dict[str, Any]:
-    """Return the figures, in %. Errors are over the objects found; a missed one is not within."""
+    """Return the figures of the thesis's Algorithm 1, in %.
+
+    Errors are over the objects found; a missed one is within no limit.
+    """
     found = [result for result in results if result.face is not None]
-    totals, counts = np.zeros(len(landmarks)), np.zeros(len(landmarks))
-    for result in found:
-        totals[result.truth.labelled] += result.errors
-        counts += result.truth.labelled
-    percent = 100 / max(len(results), 1)
+    errors = np.full((len(found), len(landmarks)), np.nan)
+    for row, result in zip(errors, found, strict=True):
+        row[result.truth.labelled] = result.errors
+    points = {
+        name: column[known]
+        for name, column in zip(landmarks, errors.T, strict=True)
+        if (known := ~np.isnan(column)).any()
+    }
+
+    def share(chosen: Iterable[bool]) -> float:
+        return round(100 * sum(chosen) / max(len(results), 1), 2)
+
+    def mean(values: Sequence[float] | Floats) -> float | None:
+        return round(float(np.mean(values)), 3) if len(values) else None
+
     return {
         "objects": len(results),
-        "found": round(len(found) * percent, 2),
-        "error": round(float(np.mean([r.error for r in found])), 3) if found else None,
+        "found": share(result.face is not None for result in results),
+        "error": mean([result.error for result in found]),
+        "maximal_error": mean([result.maximal_error for result in found]),
         "tolerance": tolerance,
-        "within_tolerance": round(sum(r.error <= tolerance for r in results) * percent, 2),
-        "point_errors": {
-            name: round(total / count, 3)
-            for name, total, count in zip(landmarks, totals.tolist(), counts.tolist(), strict=True)
-            if count
-        },
+        "within_tolerance": share(result.error <= tolerance for result in results),
+        "within_10": share(result.error <= 10 for result in results),
+        "maximal_within_10": share(result.maximal_error <= 10 for result in results),
+        "point_errors": {name: mean(own) for name, own in points.items()},
+        "point_maximal_errors": {name: round(float(own.max()), 3) for name, own in points.items()},
     }

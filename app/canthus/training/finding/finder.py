@@ -63,7 +63,9 @@ def learn_finder(
             lambda: learn_verifier(verifier_recipe, finder, *prepared(), span.named(name)),  # noqa: B023
         )
         finder = replace(finder, verifiers=(*finder.verifiers, verifier))
-    return checkpoints.step("scores", (), lambda: _calibrated(finder, prepared()[1], last))
+    finder = checkpoints.step("scores", (), lambda: _calibrated(finder, prepared()[1], last))
+    pixels_floor, share_floor = map(float, recipe.smallest)
+    return replace(finder, least_pixels=pixels_floor, least_share=share_floor)
 
 
 def _calibrated(finder: Cascade, scenes: list[Scene], progress: Progress) -> Cascade:
@@ -72,7 +74,7 @@ def _calibrated(finder: Cascade, scenes: list[Scene], progress: Progress) -> Cas
     scores, truths = [-1.5, 1.5], [False, True]
     for scene in progress.each(scenes):
         found = finder.search(scene.image(), 2 * SMALLEST, -6.0 if finder.verifiers else -1.0)
-        hits = scene.hits(found).any(axis=1)
+        hits = scene.hits(found).sum(axis=1) > 0
         judged = hits | scene.misses(found)
         scores += found.scores[judged].tolist()
         truths += hits[judged].tolist()

@@ -29,7 +29,7 @@ class VerifierNetwork:
             ]
             channels = outputs
         self._network = nn.Sequential(*layers, nn.Conv2d(channels, OUTPUTS, 1))
-        self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.to(memory_format=torch.channels_last)
         self._descent = Descent(self._network, recipe.samples // BATCH, rate=6e-3, decay=0.05)
 
     def step(self, frames: Floats, targets: Floats, weights: Floats) -> None:
@@ -50,7 +50,7 @@ class VerifierNetwork:
             convolution, *rest = modules[index : index + 3]
             assert isinstance(convolution, nn.Conv2d)
             if rest:
-                convolution = nn.utils.fuse_conv_bn_eval(convolution, rest[0])  # type: ignore[arg-type]
+                convolution = nn.utils.fuse_conv_bn_eval(convolution, rest[0])
             assert convolution.bias is not None
             weights = np.transpose(convolution.weight.detach().numpy(), (2, 3, 1, 0))
             bias = convolution.bias.detach().numpy()

@@ -45,7 +45,7 @@ class _ViewData:
         shapes = np.array(
             [into(s.faces.windows()[0], s.example.points[points]) for s in self.scenes if s.example]
         )
-        places = shapes * self.turn * recipe.resolution / recipe.cell
+        places: Points = shapes * (self.turn * recipe.resolution / recipe.cell)
         order, parents = spanning_tree(places)
         self.points, places = points[order], places[:, order]
         self.offset = complex(-shapes.mean() * self.turn)

@@ -46,13 +46,14 @@ class Scene:
 
     def misses(self, found: Candidates) -> Bools:
         """Return which windows are surely not on a face."""
-        clear = overlaps(found, self.faces).max(axis=1, initial=0) < _OFF
+        clear: Bools = overlaps(found, self.faces).max(axis=1, initial=0) < _OFF
         if self.example is None:
             return clear
         # Only the face itself is known to hold no other.
         size = np.abs(self.faces.axes[0])
         inside = np.abs(found.centres - self.faces.centres[0]) < 0.45 * size
-        return clear & inside & (np.abs(found.axes) < size)
+        clear &= inside & (np.abs(found.axes) < size)
+        return clear
 
 
 def overlaps(one: Candidates, other: Candidates) -> Floats:

@@ -117,7 +117,8 @@ def _positives(
     axes = faces.axes / np.exp(misses[:, 2] + 1j * misses[:, 3])
     centres = faces.centres - axes * (misses[:, 0] + 1j * misses[:, 1])
     targets = np.c_[np.ones(count), misses].astype(np.float32)
-    return _Pool(faces.scenes, centres, axes), targets, np.tile(np.float32((1, *known)), (count, 1))
+    weights = np.tile(np.array((1, *known), np.float32), (count, 1))
+    return _Pool(faces.scenes, centres, axes), targets, weights
 
 
 def _negatives(
@@ -149,7 +150,7 @@ def _altered(
     count, side, _ = frames.shape
     if mirror:
         frames[::2] = frames[::2, :, ::-1]
-        targets[::2] *= np.float32((1, -1, 1, 1, -1))
+        targets[::2] *= np.array((1, -1, 1, 1, -1), np.float32)
     for row in rng.integers(count, size=count // 6).tolist():
         height, width = rng.integers(side // 6, side // 2, 2)
         top, left = rng.integers(side - height), rng.integers(side - width)

@@ -95,7 +95,7 @@ class Template:
         penalising = self.hog.size + self.springs.penalising()
         problem = HingeProblem(rows, labels, penalising)
         solver = Sgd(min(-(-_STEPS // problem.examples), 40))
-        self.weights = solver.solve(problem, 1 / (cost * len(rows)), progress.tick)
+        self.weights = solver.solve(problem, 1 / (cost * len(rows)), progress.tick).weights
         self.weights[penalising] = np.minimum(self.weights[penalising], _SLACKEST / _SPRING_GAIN)
         self.weights[-1] = 2 * self.weights[-1] - centre @ self.weights
 

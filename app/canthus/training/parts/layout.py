@@ -18,7 +18,13 @@ def extent(places: Points, outliers: float) -> Ints:
 def reach_of(places: Points, parents: Ints, outliers: float) -> Ints:
     """Return how far each part lies from its parent, with a step to spare on each side."""
     displacements = np.where(parents < 0, 0, places - places[:, parents])
-    return extent(displacements, outliers) + np.array((-1, -1, 1, 1))
+    return np.add(extent(displacements, outliers), (-1, -1, 1, 1))
+
+
+def widest_reach(parents: Ints, regions: Ints) -> Ints:
+    """Return the reaches that rule out no pair of places."""
+    lows, highs = regions[:, :2], regions[:, 2:]
+    return np.concatenate((lows - highs[parents] + 1, highs - lows[parents]), axis=1)
 
 
 def frame_around(

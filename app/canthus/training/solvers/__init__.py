@@ -1,6 +1,6 @@
 """Minimising lambda / 2 |w|^2 + R(w) (thesis 3.12). A solver sees nothing but a `Problem`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from canthus.arrays import Floats, Ints
@@ -12,6 +12,12 @@ class Subgradient(NamedTuple):
     risk: float
     indices: Ints
     values: Floats
+
+
+class Solution(NamedTuple):
+    weights: Floats
+    notes: Mapping[str, float]
+    """For the model's card, such as the number of iterations."""
 
 
 class Problem(Protocol):
@@ -39,5 +45,5 @@ class Problem(Protocol):
 class Solver(Protocol):
     def solve(
         self, problem: Problem, regularisation: float, tick: Callable[[float], None]
-    ) -> Floats:
-        """Return the weights, calling `tick` now and then with the share that is done."""
+    ) -> Solution:
+        """Call `tick` now and then with the share that is done."""

@@ -44,7 +44,7 @@ def learn_latent(
 ) -> Placement:
     cutting, *rounds, completing = progress.split(2, *[2] * recipe.rounds, 2 * recipe.bsvr)
     hog = Hog(1, recipe.cell, recipe.side)
-    # The frame is symmetric about the window's centre, so that a view and its mirror image share it.
+    # The frame is symmetric about the window's centre, so a view and its mirror image share it.
     last = 2 * round(0.62 * recipe.resolution / recipe.cell)
     centre, side = hog.offset + last / 2 * recipe.cell, hog.pixels_for(last + 1)
     frame = NormalizedFrame(float(recipe.resolution), centre, centre, side, side)

@@ -1,5 +1,7 @@
 """A refinement's regressor as a small network. This needs the `torch` extra."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import nn
@@ -17,8 +19,8 @@ _BATCH = 256
 _SURVEY = 4096
 
 
-class _Network(nn.Module):
-    """A layer of its own for each point's descriptor, then layers over all of them and the shape."""
+class _Network(nn.Module):  # type: ignore[misc]
+    """A layer of its own for each point's descriptor, then layers over them all and the shape."""
 
     def __init__(self, described: int, each: int, count: int, recipe: NetworkRecipe) -> None:
         super().__init__()
@@ -27,9 +29,7 @@ class _Network(nn.Module):
         self.own = nn.Parameter(torch.zeros(described, each, recipe.local))
         self.bias = nn.Parameter(torch.zeros(described * recipe.local))
         widths = [described * recipe.local + 2 * count, *recipe.hidden]
-        self.hidden = nn.ModuleList(
-            nn.Linear(*pair) for pair in zip(widths, widths[1:], strict=False)
-        )
+        self.hidden = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
         self.last = nn.Linear(widths[-1], 3 * count)
         self.last.weight.data *= 0.1
         self.dropout = recipe.dropout
@@ -92,7 +92,7 @@ def network_layers(
         look_centre.numpy() / BYTE,
         rectify=True,
     )
-    layers = []
+    layers: list[Dense] = []
     for layer, mean in zip((*network.hidden, network.last), means, strict=True):
         assert isinstance(layer, nn.Linear)
         matrix = _array(layer.weight).T.copy()
@@ -107,4 +107,4 @@ def network_layers(
 
 
 def _array(tensor: torch.Tensor) -> Floats:
-    return tensor.detach().numpy()
+    return np.asarray(tensor.detach())

@@ -22,6 +22,8 @@ from canthus.training.stages.starts import Start, advanced, mean_error, training
 
 # What a guessed point counts for, beside a labelled one.
 _GUESSED = 0.15
+# With no more kept-back faces than this, made-up errors are as large as theirs.
+_FEW_KEPT = 16
 
 
 class _Row(NamedTuple):
@@ -85,12 +87,18 @@ def _table(
     yaws = np.array([start.example.yaw for start in checks])
     errors, yaws = errors[np.argsort(yaws)], np.sort(yaws)
 
+    noise = np.median(np.abs(errors).mean(axis=1)) * min(_FEW_KEPT / len(material.kept), 1) ** 0.5
+
     def borrowed(yaw: float, rng: Generator) -> Points:
         """Errors depend on the pose, so take them from faces that look a similar way."""
         near = np.searchsorted(yaws, yaw) if np.ptp(yaws) else len(yaws) / 2
         spread = len(yaws) / (12 if np.ptp(yaws) else 2)
         rows = np.clip(near + rng.uniform(-spread, spread, 2), 0, len(yaws) - 1).astype(int)
         mixed: Points = rng.normal(0, 0.75, 2) @ errors[rows]
+        # A few kept-back faces err in only a few ways. How two shapes differ adds all the others.
+        one, other = (material.train[row] for row in rng.integers(len(material.train), size=2))
+        gap = into(one.window, one.points) - into(other.window, other.points)
+        mixed += gap * (rng.normal(0, noise) / (np.abs(gap).mean() + 1e-9))
         return mixed
 
     def rows(index: int) -> list[_Row]:

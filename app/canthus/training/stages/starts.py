@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from canthus.pipeline.finding.cascade import Cascade
-from canthus.pipeline.mipmap import Mipmap
+from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.pipeline import Estimate, Pipeline
 from canthus.pipeline.stages import Stage
 from canthus.training.examples import Example
@@ -39,7 +39,11 @@ def run(
 ) -> Start:
     """Start as the pipeline would in use. `jitter` is added to the last window."""
     image, log_odds = Mipmap(example.grey()), 6.0
-    if isinstance(pipeline.finder, Cascade) and pipeline.finder.verifiers:
+    if material.recipe.start == "boxes":
+        centre, axis = example.window
+        window = Window(centre + axis * example.box.centre, axis * example.box.axis)
+        window, log_odds = pipeline.inspect(image, window)
+    elif isinstance(pipeline.finder, Cascade) and pipeline.finder.verifiers:
         window, log_odds = pipeline.finder.inspect(image, jittered(example.window, _CALLER, rng))
     else:
         window = jittered(example.window, material.recipe.start, rng)

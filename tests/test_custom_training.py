@@ -1,0 +1,127 @@
+"""`canthus.train` with nothing to go on but the data."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import canthus
+from canthus.errors import InvalidInputError
+from canthus.pipeline.images import read_grey
+from canthus.store.models import ModelStore
+from drawn import NAMES, beetle_photo, write_beetles, write_coco, write_framed_beetles
+from support.commands import run
+
+FEW = {"structured": {"samples": 400}, "refinement": {"samples": 900}}
+
+
+@pytest.fixture(scope="module")
+def portraits(astronaut, grace_hopper, tmp_path_factory):
+    """Turned and scaled copies of two portraits, model-labelled by face7."""
+    face7, rng, photos = canthus.load("face7"), np.random.default_rng(0), []
+    for path in (astronaut, grace_hopper):
+        grey = read_grey(path)
+        (face,) = face7.detect(grey)
+        for _ in range(10):
+            centre = face.points.mean(axis=0)
+            scale = rng.uniform(70, 110) / face.box.height
+            matrix = cv2.getRotationMatrix2D(centre, rng.uniform(-15, 15), scale)
+            matrix[:, 2] += rng.uniform(80, 160, 2) - centre
+            points = face.points @ matrix[:, :2].T + matrix[:, 2]
+            photos.append((cv2.warpAffine(grey, matrix, (240, 240)), points))
+    path = tmp_path_factory.mktemp("portraits") / "portraits.zip"
+    return write_coco(path, photos, face7.landmarks, boxed=True)
+
+
+def test_objects_on_clutter_get_a_finder_and_mirror_pairs(data_dir, tmp_path):
+    model = canthus.train(write_beetles(tmp_path / "b.zip", 60, seed=0), "beetles", preset="fast")
+    card = ModelStore(data_dir).card("beetles")
+    assert (card["terms"], card["finder"].get("from")) == ("", None)
+    assert card["recipe"]["mirror"] == [[2, 3], [4, 5], [6, 7], [8, 9]]
+    assert card["recipe"]["stages"][0]["kind"] == "structured"
+    rng, errors = np.random.default_rng(99), []
+    for image, points in (beetle_photo(rng) for _ in range(40)):
+        misses = [np.linalg.norm(f.points - points, axis=1).mean() for f in model.detect(image)]
+        errors.append(min(misses, default=np.inf) / np.ptp(points, axis=0).max())
+    assert np.mean(np.less(errors, 0.08)) >= 0.85
+    assert np.median(errors) < 0.04
+
+
+def test_framed_objects_use_the_whole_image_and_a_job_can_build_on_that(data_dir, tmp_path):
+    path = write_framed_beetles(tmp_path / "framed.zip", 50, seed=0)
+    first = canthus.train(path, "framed", preset="fast", recipe=FEW)
+    assert (first.pipeline.finder, first.landmarks) == (None, tuple(NAMES))
+    errors = ModelStore(data_dir).card("framed")["accuracy"]["validation"]
+    assert list(errors.values())[-1] < errors["start"] / 2
+
+    second = canthus.train(path, "framed", preset="fast", start_from="framed", recipe=FEW)
+    card = ModelStore(data_dir).card("framed@2")
+    assert len(second.pipeline.stages) >= len(first.pipeline.stages)
+    assert card["recipe"]["start_from"] == "framed@1"
+    assert card["report"]["comparison"]["new"]["error"] < errors["start"] / 2
+
+
+def test_faces_reuse_the_bundled_finder_and_inherit_its_terms(portraits, grace_hopper, data_dir):
+    model = canthus.train(portraits, "mine", preset="fast", recipe=FEW)
+    card = ModelStore(data_dir).card("mine")
+    assert card["finder"]["checksum"] == ModelStore(data_dir).card("face68")["finder"]["checksum"]
+    assert "non-commercial" in card["terms"]
+    (face,), (truth,) = model.detect(grace_hopper), canthus.load("face7").detect(grace_hopper)
+    assert np.linalg.norm(face.points - truth.points, axis=1).mean() < 4
+    np.testing.assert_allclose(face.box, truth.box, atol=20)
+    with pytest.raises(InvalidInputError, match="comes with terms"):
+        canthus.train(portraits, "mine", start_from="mine", bundled_weights=False)
+
+
+def test_without_bundled_weights_faces_get_a_finder_of_their_own(portraits, data_dir):
+    canthus.train(portraits, "mine", preset="fast", bundled_weights=False, recipe=FEW)
+    card = ModelStore(data_dir).card("mine")
+    assert (card["terms"], card["finder"].get("from")) == ("", None)
+    assert card["report"]["validation"]["found"] == 100
+
+
+def test_a_users_loss_sees_every_point_and_shapes_the_model(tmp_path, data_dir):
+    path, seen = write_framed_beetles(tmp_path / "framed.zip", 20, seed=0), set()
+
+    def loss(name, dx, dy):
+        seen.add(name)
+        return np.minimum(np.hypot(dx, dy), 5)
+
+    for own in (None, loss):
+        canthus.train(path, "framed", preset="fast", recipe=FEW, loss=own)
+    plain, shaped = (ModelStore(data_dir).card(f"framed@{version}") for version in (1, 2))
+    assert seen == set(NAMES)
+    assert shaped["recipe"]["stages"][0]["loss"] == "own"
+    assert shaped["checksum"] != plain["checksum"]
+
+
+@pytest.mark.parametrize("name", ["nose_star", "centre_star", "corner_tree"])
+def test_a_thesis_recipe_serves_as_a_jobs_and_is_evaluated(name, portraits, tmp_path):
+    recipe = tomllib.loads((Path(__file__).parents[1] / f"recipes/thesis/{name}.toml").read_text())
+    del recipe["data"], recipe["test"]
+    recipe["stages"][0] |= {"samples": 200, "solver": "bmrm", "gap": 0.3, "lambdas": [1]}
+    canthus.train(portraits, "thesis", recipe=recipe | {"finder": None})
+    plot = tmp_path / "curves.svg"
+    options = ["--model", "thesis", "--boxes", "--plot", plot]
+    figures = json.loads(run("evaluate", portraits, *options).stdout)
+    assert figures["error"] < figures["maximal_error"] < 20
+    assert figures["within_10"] >= max(figures["maximal_within_10"], 80)
+    assert len(figures["point_maximal_errors"]) == (7 if name == "corner_tree" else 4)
+    assert "maximal deviation" in plot.read_text()
+
+
+def test_another_ruler_rescales_the_errors(portraits):
+    def error(*options):
+        return json.loads(run("evaluate", portraits, "--model", "face68", *options).stdout)["error"]
+
+    assert error("--ruler", "right_eye_inner:left_eye_inner") > 2 * error()
+
+
+def test_the_same_data_gives_the_same_model(tmp_path, data_dir):
+    path = write_framed_beetles(tmp_path / "framed.zip", 20, seed=0)
+    for name in "ab":
+        canthus.train(path, name, preset="fast", recipe=FEW)
+    assert ModelStore(data_dir).card("a")["checksum"] == ModelStore(data_dir).card("b")["checksum"]
