@@ -9,6 +9,7 @@ import numpy as np
 import canthus
 import sets
 from canthus.pipeline.images import read_grey
+from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE
 from canthus.training.evaluation.boxes import finding, judge
 from canthus.training.evaluation.dataset import LOWEST_SCORE, evaluate, matched
 from canthus.training.evaluation.points import result_of, summary
@@ -55,7 +56,7 @@ def ours(data, jpegs):
         seconds = []
         for jpeg in jpegs:
             start = time.perf_counter()
-            pipeline.search(read_grey(jpeg), 40, None, 0.5)
+            pipeline.search(read_grey(jpeg), DEFAULT_MIN_FACE, None, DEFAULT_MIN_SCORE)
             seconds.append(time.perf_counter() - start)
         wider, *rest = (
             evaluate(pipeline, sets.public(data, name), 8, Progress())

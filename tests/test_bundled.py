@@ -20,8 +20,8 @@ ROOT = Path(__file__).parents[1]
 YUNET = os.environ.get("CANTHUS_BENCHMARK_YUNET")
 # Model-labelled from enlarged crops: the eyes' centres, the nose's tip and the mouth's corners.
 LABELS = {
-    "astronaut": [(203.5, 101), (247, 103.5), (224.5, 126), (202, 141), (245, 143)],
-    "grace_hopper": [(222, 191), (306, 187), (267, 232), (231, 275), (300, 272)],
+    "astronaut": [(203.5, 101), (246.5, 103.5), (224, 126), (202, 139.5), (245, 141)],
+    "grace_hopper": [(222, 191), (306, 187), (266, 230), (228, 280), (306, 276)],
 }
 EYES = (("right_eye_outer", "right_eye_inner"), ("left_eye_inner", "left_eye_outer"))
 model_named = cache(canthus.load)
