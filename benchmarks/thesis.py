@@ -39,23 +39,26 @@ PLAIN = {
     "outliers": 0,
     "t0": "search",
     "epochs": 8,
-    "lambdas": [0.1, 0.3, 1],
+    "lambdas": [0.01, 0.03, 0.1],
 }
 # Each is a recipe, and the fields that replace those of PLAIN; with None it stays as committed.
 EXPERIMENTS = {
-    "binary SVMs": ("nose_star", {"kind": "independent", "epochs": 3, "lambdas": [0.01, 0.1, 1]}),
+    "binary SVMs": (
+        "nose_star",
+        {"kind": "independent", "epochs": 3, "lambdas": [1e-3, 0.01, 0.1]},
+    ),
     "A.1 table": ("nose_star", {"deformation": "table"}),
     "A.2 displacement": ("nose_star", {}),
     "A.3 face centre": ("centre_star", {}),
-    "A.4 intensities": ("nose_star", {"appearance": "intensities", "lambdas": [0.01, 0.1, 1]}),
-    "A.5 derivatives": ("nose_star", {"appearance": "derivatives", "lambdas": [0.01, 0.1, 1]}),
+    "A.4 intensities": ("nose_star", {"appearance": "intensities", "lambdas": [1e-4, 1e-3, 0.01]}),
+    "A.5 derivatives": ("nose_star", {"appearance": "derivatives", "lambdas": [1e-4, 1e-3, 0.01]}),
     "A.6 LBP histogram": (
         "nose_star",
         {"appearance": "lbp_histogram", "lambdas": [1e-5, 1e-4, 1e-3]},
     ),
-    "A.7 HOG": ("nose_star", {"appearance": "hog", "lambdas": [1e-4, 1e-3, 1e-2]}),
-    "A.3, loss 4.4": ("centre_star", {"loss": "normalised", "lambdas": [0.01, 0.03, 0.1]}),
-    "A.3, loss 7.1": ("centre_star", {"loss": "maximal", "lambdas": [0.03, 0.1, 0.3]}),
+    "A.7 HOG": ("nose_star", {"appearance": "hog", "lambdas": [1e-5, 1e-4, 1e-3]}),
+    "A.3, loss 4.4": ("centre_star", {"loss": "normalised", "lambdas": [0.002, 0.006, 0.02]}),
+    "A.3, loss 7.1": ("centre_star", {"loss": "maximal", "lambdas": [0.01, 0.03, 0.1]}),
     "corner tree": ("corner_tree", {}),
     "A.3 as committed": ("centre_star", None),
 }
@@ -74,9 +77,12 @@ def recipe_of(name, changes):
     return Recipe.model_validate(fields)
 
 
+def lfw(data):
+    return {name: sets.public(data, name) for name in ("lfw-train", "lfw-val", "lfw-test")}
+
+
 def datasets_of(data, recipe):
-    names = ("lfw-train", "lfw-val", "lfw-test")
-    return {name: with_derived(sets.public(data, name), recipe.points) for name in names}
+    return {name: with_derived(dataset, recipe.points) for name, dataset in lfw(data).items()}
 
 
 def on_grid(pipeline):
@@ -109,7 +115,7 @@ def experiments(data):
     for label, (name, changes) in EXPERIMENTS.items():
         recipe = recipe_of(name, changes)
         datasets = datasets_of(data, recipe)
-        pipeline, facts = train(recipe, datasets, Run(lender=None))
+        pipeline, facts = train(recipe, lfw(data), Run(lender=None))
         (search,) = facts["lambda_search"].values()
         print(
             f"{label}: validation error by lambda",
@@ -204,7 +210,7 @@ def solvers(data):
 
 
 def gap(data):
-    """BMRM on A.3, for each of its recipe's lambdas."""
+    """BMRM on A.3, for each lambda of its experiment."""
     (problem, risk), rows = problem_and_validation(data, "centre_star"), {}
     for regularisation in recipe_of("centre_star", {}).stages[0].lambdas:
         _, last, iterations, seconds = bundle_method(problem, regularisation)
@@ -214,7 +220,7 @@ def gap(data):
     table(f"BMRM to a gap of 0.01 on {problem.examples} faces, by lambda", heads, rows)
 
 
-SECTIONS = {section.__name__: section for section in (experiments, solvers, gap)}
+SECTIONS = {section.__name__: section for section in (experiments, gap, solvers)}
 
 if __name__ == "__main__":
     options, began = sets.arguments(__doc__, SECTIONS), time.perf_counter()

@@ -12,7 +12,15 @@ import canthus
 from canthus.errors import InvalidInputError
 from canthus.pipeline.images import read_grey
 from canthus.store.models import ModelStore
-from drawn import NAMES, beetle_photo, write_beetles, write_coco, write_framed_beetles
+from drawn import (
+    NAMES,
+    beetle_photo,
+    clutter,
+    draw_beetle,
+    write_beetles,
+    write_coco,
+    write_framed_beetles,
+)
 from support.commands import run
 
 FEW = {"structured": {"samples": 400}, "refinement": {"samples": 900}}
@@ -57,7 +65,9 @@ def test_framed_objects_use_the_whole_image_and_a_job_can_build_on_that(data_dir
     errors = ModelStore(data_dir).card("framed")["accuracy"]["validation"]
     assert list(errors.values())[-1] < errors["start"] / 2
 
-    second = canthus.train(path, "framed", preset="fast", start_from="framed", recipe=FEW)
+    second = canthus.train(
+        path, "framed", preset="fast", start_from="framed", recipe={"refinement": FEW["refinement"]}
+    )
     card = ModelStore(data_dir).card("framed@2")
     assert len(second.pipeline.stages) >= len(first.pipeline.stages)
     assert card["recipe"]["start_from"] == "framed@1"
@@ -125,3 +135,67 @@ def test_the_same_data_gives_the_same_model(tmp_path, data_dir):
     for name in "ab":
         canthus.train(path, name, preset="fast", recipe=FEW)
     assert ModelStore(data_dir).card("a")["checksum"] == ModelStore(data_dir).card("b")["checksum"]
+
+
+def shifted_beetles(count, seed, stretch=1, roll=0):
+    """Framed alike, but left of the middle."""
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        image, axis = clutter(rng, 128, 160), 95 * np.exp(1j * rng.normal(np.radians(roll), 0.03))
+        points = draw_beetle(image, rng, complex(*rng.normal((56, 60), 2)), axis)
+        image = cv2.resize(image, None, fx=stretch, fy=1)
+        yield image, (np.c_[points.real, points.imag] + 0.5) * (stretch, 1) - 0.5
+
+
+def test_an_object_to_one_side_of_its_frame_is_placed_with_or_without_its_box(tmp_path):
+    path = write_coco(tmp_path / "left.zip", shifted_beetles(24, 0), NAMES)
+    model = canthus.train(path, "left", preset="fast", recipe=FEW)
+    assert model.pipeline.finder is None
+    for boxed in (False, True):
+        misses = []
+        for image, points in shifted_beetles(10, 1):
+            boxes = [(*points.min(axis=0), *np.ptp(points, axis=0))] if boxed else None
+            misses.append(np.linalg.norm(model.detect(image, boxes)[0].points - points, axis=1))
+        assert np.mean(misses) < 3
+
+
+def test_long_objects_fill_wide_images_and_their_ends_are_not_twins(tmp_path, data_dir):
+    def photos(count, seed):
+        rng = np.random.default_rng(seed)
+        for image, points in shifted_beetles(count, seed, stretch=3, roll=90):
+            left = rng.integers(300)
+            wide = clutter(rng, 90, 800)
+            wide[:, left : left + 480] = image[15:105]
+            yield wide, points + np.array((left, -15))
+
+    path = write_coco(tmp_path / "long.zip", photos(24, 0), NAMES)
+    model = canthus.train(path, "long", preset="fast", recipe=FEW)
+    assert "mirror" not in ModelStore(data_dir).card("long")["recipe"]
+    assert sum(len(model.detect(image)) == 1 for image, _ in photos(10, 1)) >= 7
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"recipe": {"mirror": [[2, 3], [3, 4]]}}, "in another too"),
+        ({"recipe": {"mirror": [[0, 2]]}}, "symmetrically"),
+        ({"recipe": {"mirror": None, "head": True}}, "needs mirror pairs"),
+        ({"recipe": {"refinement": {"points": []}}}, "points"),
+        ({"recipe": FEW | {"refinement": {"samples": 60, "lambdas": [1e-12]}}}, "too small"),
+        ({"recipe": {"structured": {"loss": "own"}}}, "canthus.train"),
+        ({"recipe": {"finder": None}, "start_from": "face7"}, "comes from that model"),
+        ({"start_from": "face7"}, "points"),
+        ({"preset": "slow"}, "preset"),
+    ],
+)
+def test_options_that_cannot_work_are_refused_with_the_cause(tmp_path, options, cause):
+    path = write_framed_beetles(tmp_path / "framed.zip", 8, seed=0)
+    with pytest.raises(InvalidInputError, match=cause):
+        canthus.train(path, "framed", **options)
+
+
+def test_objects_too_small_to_find_are_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    path = write_coco(tmp_path / "tiny.zip", (beetle_photo(rng, side=36) for _ in range(8)), NAMES)
+    with pytest.raises(InvalidInputError, match="Enlarge the images"):
+        canthus.train(path, "tiny")

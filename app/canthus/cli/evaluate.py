@@ -77,6 +77,6 @@ def evaluate(
             boxes_given=boxes,
             min_face=min_face,
             point_map=pairs,
-            keep=plot and (lambda results: plot_curves({pinned: results}, plot)),
+            keep=None if plot is None else lambda results: plot_curves({pinned: results}, plot),
         )
     print_json({"model": {"name": loaded.name, "version": loaded.version}} | figures)

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from canthus.cli.options import DataDir, parse_pairs
+from canthus.cli.terminal import stderr
 from canthus.store.bundled import bundled_folder, replace_bundled
 from canthus.store.models import ModelStore
 from canthus.store.names import check_bundled_name, check_user_name
@@ -100,7 +101,13 @@ def _from_data(
     with shown_progress() as progress:
         dataset = open_dataset(source, settings)
         run = Run(lender_of(store), progress, checkpoints)
-        return train_and_publish(store, model, dataset, options, run, keep=keep)
+        version = train_and_publish(store, model, dataset, options, run, keep=keep)
+    figures = store.card(f"{model}@{version}")["report"]["validation"]
+    stderr.print(
+        f"Of {figures['objects']} kept-back objects it finds {figures['found']:g}%, "
+        f"with an error of {figures['error']}."
+    )
+    return version
 
 
 def _from_recipe(

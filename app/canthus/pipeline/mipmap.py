@@ -23,6 +23,12 @@ class Window(NamedTuple):
     centre: complex
     axis: complex
 
+    def gap(self, other: "Window") -> float:
+        """Return how far this lies from `other` in place, or in size and roll, in its lengths."""
+        return max(2 * abs(self.centre - other.centre), abs(self.axis - other.axis)) / abs(
+            other.axis
+        )
+
 
 class Mipmap:
     """Levels are made when first read. With `around`, only near that window."""

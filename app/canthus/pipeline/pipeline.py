@@ -1,5 +1,6 @@
 """The one path from a grey image to faces: find windows, move a shape in each, describe it."""
 
+import cmath
 import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -15,13 +16,16 @@ from canthus.pipeline.finding.cascade import SAME_FACE
 from canthus.pipeline.head import Head
 from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.outline import BOUND_TERMS, Outline
-from canthus.pipeline.packing import require, require_array, stored
+from canthus.pipeline.packing import require, require_array, require_real, stored
 from canthus.pipeline.stages import CUES, Stage
 
 # A finder's window and the box from the landmarks differ in size by up to this ratio.
 _SIZE_DOUBT = 1.25
 # A box is an estimate: a face that is really `min_face` large may get one of only this share.
 _SIZE_SLACK = 0.85
+_RETRY_TURNS = (cmath.rect(1, 0.6), cmath.rect(1, -0.6))
+# As gaps between windows.
+_SAME_START, _ANOTHER_FACE = 0.1, 1.1
 
 
 class Estimate(NamedTuple):
@@ -44,6 +48,10 @@ def window_of(box: Box) -> Window:
     return Window(centre, complex(max(box.width, box.height)))
 
 
+def whole_image(height: int, width: int) -> Window:
+    return window_of(Box(-0.5, -0.5, width, height))
+
+
 @stored("pipeline")
 @dataclass(frozen=True, eq=False)
 class Pipeline:
@@ -57,6 +65,10 @@ class Pipeline:
     head: Head | None = None
     outline: Outline | None = None
     """Without one, the box is the points' bounds."""
+    retry_under: float = 0.0
+    """A face whose mean confidence is lower gets further starts."""
+    framed: bool = False
+    """Its windows are whole images, so a caller's box stands for the points' bounds in one."""
     reference: Points = field(init=False, repr=False)
     _no_cues: Floats = field(init=False, repr=False)
 
@@ -77,6 +89,8 @@ class Pipeline:
             fits.append(isinstance(self.outline, Outline))
             fits.append(self.outline.weights.shape[1] == BOUND_TERMS + 2 * count)
         require(all(fits), f"a stage is not made for {count} points")
+        require(isinstance(self.framed, bool), "framed must be true or false")
+        require_real(self.retry_under, 0, 1, "the confidence that asks for a retry")
         object.__setattr__(self, "reference", self.mean_shape.view(np.complex128)[:, 0])
         object.__setattr__(self, "_no_cues", np.zeros((count, CUES), np.float32))
 
@@ -85,7 +99,7 @@ class Pipeline:
     ) -> list[Face]:
         """Return the faces in an image, largest first."""
         if self.finder is None:
-            return [self.fit(grey, Box(-0.5, -0.5, grey.shape[1], grey.shape[0]))]
+            return [self._fit_window(grey, whole_image(*grey.shape))]
         image = Mipmap(grey)
         chance = min(max(min_score, 1e-30), 1 - 1e-15)
         found = self.finder.search(image, min_face, math.log(chance / (1 - chance)))
@@ -97,7 +111,7 @@ class Pipeline:
                 least = _size(faces[max_faces - 1])
             if abs(window.axis) * _SIZE_DOUBT < least:
                 break
-            face = self.describe(image, self.estimate(image, window), log_odds)
+            face = self.face_in(image, window, log_odds)
             if _size(face) >= smallest:
                 faces.append(face)
                 if max_faces is not None:
@@ -107,13 +121,36 @@ class Pipeline:
     def fit(self, grey: Grey, box: Box) -> Face:
         """Return the face in a caller's box."""
         window = window_of(box)
+        if self.framed:
+            low, high = bounds(self.reference, 10.0)
+            axis = window.axis / max((high - low).real, (high - low).imag, 1e-3)
+            window = Window(window.centre - axis * (low + high) / 2, axis)
+        return self._fit_window(grey, window)
+
+    def _fit_window(self, grey: Grey, window: Window) -> Face:
         image = Mipmap(grey, around=window)
         window, log_odds = self.inspect(image, window)
-        return _clipped(self.describe(image, self.estimate(image, window), log_odds), grey)
+        return _clipped(self.face_in(image, window, log_odds), grey)
 
     def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return a caller's window as the finder corrects it, and the log-odds of a face in it."""
         return (window, math.inf) if self.finder is None else self.finder.inspect(image, window)
+
+    def face_in(self, image: Mipmap, window: Window, log_odds: float) -> Face:
+        """Return the most confident answer. Stages that go astray mostly began at a wrong roll."""
+        estimate = self.estimate(image, window)
+        best, tried = self.describe(image, estimate, log_odds), [window]
+        if not self.retry_under or best.confidence.mean() >= self.retry_under:
+            return best
+        turned = (Window(window.centre, window.axis * turn) for turn in _RETRY_TURNS)
+        for guess in (estimate.window, *turned):
+            start, _ = self.inspect(image, guess)
+            # A start far off would end on a neighbour.
+            if start.gap(window) < _ANOTHER_FACE and min(map(start.gap, tried)) > _SAME_START:
+                tried.append(start)
+                face = self.describe(image, self.estimate(image, start), log_odds)
+                best = max(best, face, key=lambda face: face.confidence.mean())
+        return best
 
     def start(self, window: Window) -> Estimate:
         """Return the mean shape in a window."""

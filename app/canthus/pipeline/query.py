@@ -10,7 +10,7 @@ from canthus.errors import InvalidInputError
 from canthus.pipeline.faces import Box
 
 DEFAULT_MIN_FACE = 40
-DEFAULT_MIN_SCORE = 0.6
+DEFAULT_MIN_SCORE = 0.75
 # Searching costs 1 / min_face^2, and a smaller face has too few pixels to place points on.
 SMALLEST_MIN_FACE = 16
 # A box's longer side, in lengths of the image's longer side.

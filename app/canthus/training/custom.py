@@ -23,7 +23,7 @@ FACE_MODEL = "face68"
 
 def train_custom(dataset: Dataset, options: Options, run: Run) -> Trained:
     """The card's `kept_back` is the rank below which no photo was trained on."""
-    dataset = with_derived(dataset, check_options(options).points)
+    points = check_options(options).points
     deriving, training = run.progress.split(1, 30)
     unseen_below = 1.0
     if options.start_from is not None:
@@ -35,13 +35,14 @@ def train_custom(dataset: Dataset, options: Options, run: Run) -> Trained:
         dataset = _in_order_of(base, options.start_from, dataset)
         unseen_below = facts.get("kept_back", 1.0)
     face_finder = _face_finder(run.lender) if options.bundled_weights else None
+    learned = with_derived(dataset, points)
     derived = derive_recipe(
-        dataset, options.preset, face_finder, deriving.named("reading"), options.start_from
+        learned, options.preset, face_finder, deriving.named("reading"), options.start_from
     )
     recipe = overridden(derived, options.recipe)
     pipeline, facts = train(recipe, {dataset.name: dataset}, replace(run, progress=training))
     kept_back = min(recipe.data[0].kept_back, unseen_below)
-    min_face = _min_face(pipeline, dataset)
+    min_face = _min_face(pipeline, learned)
     return Trained(pipeline, facts | {"kept_back": kept_back, "min_face": min_face})
 
 

@@ -18,7 +18,6 @@ from canthus.training.recipe import (
     Point,
     Recipe,
     RefinementRecipe,
-    Role,
     ScannerRecipe,
     Source,
     StageRecipe,
@@ -26,8 +25,14 @@ from canthus.training.recipe import (
     Variation,
     ViewRecipe,
 )
-from canthus.training.reference import in_found_windows, in_windows, whole_image
-from canthus.training.shapes import into, procrustes_mean, upright_window
+from canthus.training.reference import in_found_windows, in_windows, whole_photo
+from canthus.training.shapes import (
+    MOST_OFF_CENTRE,
+    into,
+    off_centre,
+    procrustes_mean,
+    upright_window,
+)
 from canthus.training.sources import Marked, axes_of, own_points, rank, stacked
 from canthus.training.symmetry import mirror_twins
 
@@ -42,6 +47,8 @@ _FULL_SPREAD = 0.27
 # A finder looks for objects down to this share of the smallest seen. It has learned nothing of the
 # textures at finer scales, and searching them would take most of its time.
 _SMALLER = 0.4
+_RETRY_UNDER = 0.35
+_FEWEST_PIXELS = 20
 # An LBP pyramid would learn a few images by heart, were they not altered.
 _FEW_FRAMES = Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
 
@@ -77,7 +84,6 @@ def derive_recipe(
     mirroring, trying = progress.split(1, 1)
     twins = mirror_twins(objects, mean, mirroring)
 
-    roles: list[Role] = ["points"]
     finder, start = None, Recipe.model_fields["start"].default
     reference, share = (
         in_found_windows(face_finder[1], objects, mean, trying) if face_finder else (mean, 0)
@@ -89,14 +95,17 @@ def derive_recipe(
     else:
         reference = into(upright_window(mean, 1), mean)
         finder = _finder(objects, reference, preset)
-        roles.append("boxes")
+    mirror: list[tuple[Point, Point]] | None = None
+    # An object that lies to one side of a given window would lie on the other in a mirror.
+    own_window = finder is not None and finder.scanner is not None
+    if twins is not None and (own_window or off_centre(reference, twins) < MOST_OFF_CENTRE):
+        mirror = [(point, twin) for point, twin in enumerate(twins.tolist()) if point < twin]
     stages = _stages(reference, len(objects), effort, start if finder is None else None)
     return Recipe(
-        data=[Source(dataset=dataset.name, roles=roles, kept_back=_kept_back(objects))],
-        mirror=None
-        if twins is None
-        else [(i, twin) for i, twin in enumerate(twins.tolist()) if i < twin],
+        data=[Source(dataset=dataset.name, kept_back=_kept_back(objects))],
+        mirror=mirror,
         tolerance=4,
+        retry_under=0 if finder is None else _RETRY_UNDER,
         finder=None if start_from else finder,
         start=start,
         start_from=start_from,
@@ -136,14 +145,14 @@ def _framing(dataset: Dataset, objects: list[Marked], mean: Points) -> tuple[Poi
     """If each image is one object, framed alike, return its mean shape and how that varies."""
     if any(len(photo.annotations) != 1 for photo in dataset.photos):
         return None
-    reference, centres, axes = in_windows(objects, mean, whole_image)
+    reference, centres, axes = in_windows(objects, mean, whole_photo)
     shift = float(np.sqrt(np.mean(np.abs(centres) ** 2) / 2))
     scale, roll = float(np.log(np.abs(axes)).std()), float(np.degrees(np.angle(axes)).std())
     size = abs(upright_window(reference, 1).axis)
     if size < 0.45 or shift > 0.1 * size or scale > 0.14 or roll > 14:
         return None
     return reference, Jitter(
-        shift=1.1 * shift + 0.01, scale=1.1 * scale + 0.02, roll=1.1 * roll + 2
+        shift=1.1 * shift + 0.02, scale=1.1 * scale + 0.02, roll=1.1 * roll + 2
     )
 
 
@@ -159,6 +168,11 @@ def _spread_out(shape: Points, count: int) -> list[Point]:
 
 def _finder(objects: list[Marked], reference: Points, preset: Preset) -> FinderRecipe:
     axes = axes_of(objects, reference)
+    if (usual := np.median(np.abs(axes))) < _FEWEST_PIXELS:
+        raise InvalidInputError(
+            f"The objects' points span about {usual:.0f} pixels, and a finder needs "
+            f"{_FEWEST_PIXELS}. Enlarge the images, or crop each around its object."
+        )
     low, high = np.quantile(np.angle(axes, deg=True), (0.01, 0.99))
     if high - low > 280:
         low, high = -180, 180
@@ -196,7 +210,7 @@ def _stages(
             patches=[(10, 10), (20, 20)],
             jitter=Jitter(shift=0.02, scale=0.04, roll=3),
             variation=_FEW_FRAMES if objects < 1000 else None,
-            lambdas=[0.1 * factor for factor in effort.lambdas],
+            lambdas=[0.03 * factor for factor in effort.lambdas],
             samples=max(samples // 3, min(objects, samples)),
             epochs=2,
             bsvr=True,

@@ -14,8 +14,8 @@ from canthus.training.shapes import as_points, as_xy, indices_of
 
 
 def with_derived(dataset: Dataset, points: Mapping[str, DerivedPoint]) -> Dataset:
-    """Return the dataset with just these points. One with no points, or with these, stays."""
-    if not points or not dataset.landmarks or set(points) <= set(dataset.landmarks):
+    """Return the dataset with just these points. One that has no points stays as it is."""
+    if not points or not dataset.landmarks:
         return dataset
     names, steps = list(dataset.landmarks), []
     for name, point in points.items():

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from canthus.arrays import Floats, Grey, Ints, Points
 from canthus.datasets.dataset import Photo
+from canthus.errors import InvalidInputError
 from canthus.kernels.geometry import align
 from canthus.pipeline.confidence import Ruler
 from canthus.pipeline.mipmap import Window
@@ -18,7 +19,15 @@ from canthus.training.examples import Example, PixelFile, shrink
 from canthus.training.parts.losses import PointLoss
 from canthus.training.progress import Progress
 from canthus.training.recipe import Recipe, Variation
-from canthus.training.shapes import fit_window, indices_of, into, mirrored, ruler_weights
+from canthus.training.shapes import (
+    MOST_OFF_CENTRE,
+    fit_window,
+    indices_of,
+    into,
+    mirrored,
+    off_centre,
+    ruler_weights,
+)
 from canthus.training.solid import Solid, learn_solid
 from canthus.training.sources import Marked, Sources, stacked
 from canthus.training.variation import Backdrops, vary
@@ -80,6 +89,8 @@ def twins_of(recipe: Recipe, landmarks: tuple[str, ...]) -> Ints | None:
     twins = np.arange(len(landmarks))
     for pair in recipe.mirror:
         one, other = indices_of(pair, landmarks)
+        if twins[one] != one or twins[other] != other:
+            raise InvalidInputError(f"A point of the mirror pair {list(pair)} is in another too.")
         twins[one], twins[other] = other, one
     return twins
 
@@ -90,9 +101,17 @@ def prepare(
     """Cut out every labelled object, and guess the points that lack a label."""
     twins = twins_of(recipe, sources.landmarks)
     if twins is not None and recipe.start_from is None:
+        own_window = recipe.finder is not None and recipe.finder.reuse is None
+        if not own_window and off_centre(reference, twins) > 2 * MOST_OFF_CENTRE:
+            raise InvalidInputError(
+                "With these mirror pairs the points do not lie symmetrically in their window. "
+                "Correct the pairs, or leave mirror out."
+            )
         reference = (reference + mirrored(reference, twins)) / 2
     solid = None
-    if recipe.head and twins is not None:
+    if recipe.head:
+        if twins is None:
+            raise InvalidInputError("A head needs mirror pairs, and this recipe has none.")
         solid = learn_solid(*stacked(sources.train.marked), reference, twins)
     resolution = 1.15 * max([80, *(stage.resolution for stage in recipe.stages)])
     spans = progress.split(

@@ -54,9 +54,14 @@ def overridden(recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
     if "kept_back" in fields:
         fields["data"][0]["kept_back"] = fields.pop("kept_back")
     try:
-        return Recipe.model_validate(fields)
+        recipe = Recipe.model_validate(fields)
     except ValidationError as error:
         raise invalid("The recipe", error) from None
+    if recipe.finder is None or recipe.finder.scanner is None:
+        return recipe
+    # A finder of its own learns from the dataset what is not an object, too.
+    source = recipe.data[0].model_copy(update={"roles": ["points", "boxes"]})
+    return recipe.model_copy(update={"data": [source]})
 
 
 def check_options(options: Options) -> Recipe:
@@ -64,6 +69,8 @@ def check_options(options: Options) -> Recipe:
     stages = [StructuredRecipe(parts=[PartRecipe(points=[0])]), RefinementRecipe(resolution=64)]
     blank = Recipe.model_validate({"data": [{"dataset": ""}], "stages": stages})
     recipe = overridden(blank, options.recipe)
+    if options.start_from and (fixed := {"finder", "points", "structured"} & options.recipe.keys()):
+        raise InvalidInputError(f"With start_from, {min(fixed)} comes from that model.")
     if not options.bundled_weights and recipe.finder is not None and recipe.finder.reuse:
         raise InvalidInputError("A finder cannot be reused when bundled_weights is false.")
     return recipe

@@ -193,7 +193,7 @@ class NetworkRecipe(Section):
 class RefinementRecipe(Section):
     kind: Literal["refinement"] = "refinement"
     resolution: Resolution
-    points: list[Point] | None = None
+    points: Annotated[list[Point], Field(min_length=1)] | None = None
     """Those that it looks at; all by default."""
     cell: Annotated[int, Field(ge=2, le=16)] = 3
     side: Annotated[int, Field(ge=1, le=8)] = 3
@@ -251,6 +251,8 @@ class Recipe(Section):
     """The window's side by default."""
     tolerance: Annotated[float, Field(gt=0)] = 8
     """Confidence is the probability of an error under this."""
+    retry_under: Share = 0
+    """A face whose mean confidence is lower gets further starts."""
     head: bool = False
     finder: FinderRecipe | None = None
     """Without one, the whole image is the object's window."""

@@ -6,10 +6,9 @@ import numpy as np
 
 from canthus.arrays import Points
 from canthus.errors import InvalidInputError
-from canthus.pipeline.faces import Box
 from canthus.pipeline.finding import Finder
 from canthus.pipeline.mipmap import Mipmap, Window
-from canthus.pipeline.pipeline import window_of
+from canthus.pipeline.pipeline import whole_image, window_of
 from canthus.training.examples import shrink
 from canthus.training.progress import Progress
 from canthus.training.recipe import Recipe
@@ -30,7 +29,7 @@ def reference_for(
         for marked in objects + sources.kept.marked:
             labelled_box(marked)
     if recipe.finder is None:
-        framing = labelled_box if recipe.start == "boxes" else whole_image
+        framing = labelled_box if recipe.start == "boxes" else whole_photo
         return in_windows(objects, sources.mean, framing)[0]
     if recipe.finder.reuse is not None:
         if finder is None:
@@ -71,9 +70,9 @@ def in_found_windows(
     return origin + axis * mean, float(alike.sum() / len(tried))
 
 
-def whole_image(marked: Marked) -> Window:
+def whole_photo(marked: Marked) -> Window:
     """Return the window of a pipeline that has no finder, when the caller gives no box."""
-    return window_of(Box(-0.5, -0.5, marked.photo.width, marked.photo.height))
+    return whole_image(marked.photo.height, marked.photo.width)
 
 
 def labelled_box(marked: Marked) -> Window:

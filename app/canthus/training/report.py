@@ -42,7 +42,12 @@ def make_report(
     """`current` is the version to compare with, or the reason why there is none."""
     measuring, comparing, drawing = progress.split(4, 4, 1)
     objects = _objects(new.pipeline, dataset, _own_pairs(new.pipeline, dataset))
-    results = _search(new, _unseen(objects, new.facts["kept_back"]), measuring)
+    notes: dict[str, Any] = {}
+    unseen = _unseen(objects, new.facts["kept_back"])
+    if not unseen:
+        unseen = _unseen(objects, new.facts["recipe"]["data"][0]["kept_back"])
+        notes["note"] = "The model that this one started from may have trained on these images."
+    results = _search(new, unseen, measuring)
     tolerance = new.facts["tolerance"]
     worst = sorted(results, key=lambda result: -result.error)[:_WORST]
     if isinstance(current, str):
@@ -53,7 +58,7 @@ def make_report(
             comparison |= _compare(new, results, current, dataset, comparing)
         except InvalidInputError as error:
             comparison["reason"] = str(error)
-    return {
+    return notes | {
         "validation": summary(results, new.pipeline.landmarks, tolerance),
         "curve": _curve(results, tolerance),
         "comparison": comparison,

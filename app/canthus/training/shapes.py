@@ -10,6 +10,9 @@ from canthus.kernels.geometry import align
 from canthus.pipeline.mipmap import Window
 from canthus.training.recipe import Point
 
+# In windows. Past this, a shape and its mirror image do not belong in the same window.
+MOST_OFF_CENTRE = 0.04
+
 
 def as_points(xy: Floats) -> Points:
     """From (..., 2) x and y."""
@@ -74,6 +77,11 @@ def procrustes_mean(shapes: Points, labelled: Bools) -> Points:
 def mirrored(points: Points, twins: Ints) -> Points:
     """Reflect (..., points) in the y axis, each point taking its twin's role."""
     return -points[..., twins].conj()
+
+
+def off_centre(reference: Points, twins: Ints) -> float:
+    """Return how far a shape lies from being symmetric about its window's upright axis."""
+    return float(np.abs(reference - mirrored(reference, twins)).mean() / 2)
 
 
 def upright_window(points: Points, roll: complex, forehead: float = 0) -> Window:

@@ -6,13 +6,14 @@ from scipy.optimize import linear_sum_assignment
 from canthus.arrays import Ints, Points
 from canthus.pipeline.mipmap import Mipmap
 from canthus.training.progress import Progress
-from canthus.training.shapes import fit_window, mirrored
+from canthus.training.shapes import as_xy, fit_window, mirrored
 from canthus.training.sources import Marked
 
 # How far the mirrored mean shape may lie from itself, in its own spread.
 _LOPSIDED = 0.2
 # How well the mean image must correlate with its mirror image.
 _ALIKE = 0.6
+_THINNEST = 0.1
 _MOST_IMAGES = 60
 _SIDE = 32
 
@@ -26,7 +27,9 @@ def mirror_twins(objects: list[Marked], mean: Points, progress: Progress) -> Int
         )[1]
         tilt = np.angle(np.vdot(upright, mirrored(upright, twins))) / 2
         upright = upright * np.exp(1j * tilt)
-    gap = np.sqrt(np.mean(np.abs(upright - mirrored(upright, twins)) ** 2))
+    # Each axis by its own spread, or the two ends of any long object would pass for twins.
+    spreads = np.maximum(as_xy(upright).std(axis=0), _THINNEST)
+    gap = np.sqrt(np.mean((as_xy(upright - mirrored(upright, twins)) / spreads) ** 2))
     if (
         gap > _LOPSIDED
         or (twins[twins] != everything).any()
@@ -45,7 +48,6 @@ def mirror_twins(objects: list[Marked], mean: Points, progress: Progress) -> Int
     look = np.mean(
         list(progress.map(frame, objects[:: len(objects) // _MOST_IMAGES + 1], chunk=4)), axis=0
     )
-    look -= (
-        np.linspace(-1, 1, _SIDE) * np.polyfit(np.linspace(-1, 1, _SIDE), look.mean(axis=0), 1)[0]
-    )  # side light
+    ramp = np.linspace(-1, 1, _SIDE)
+    look -= ramp * np.polyfit(ramp, look.mean(axis=0), 1)[0]  # light from one side
     return twins if np.vdot(look, look[:, ::-1]) >= _ALIKE * np.vdot(look, look) else None

@@ -155,7 +155,11 @@ def _finished(
     elif recipe.finder is not None and recipe.finder.forehead and material.sources.train.boxed:
         outline = outline_from_boxes(pipeline, material, outlining.named("boxes"))
     outlining.named("boxes").tick(1)
-    return replace(pipeline, confidence=confidence, head=head, outline=outline)
+    described = replace(pipeline, confidence=confidence, head=head, outline=outline)
+    framed = pipeline.finder is None and recipe.start != "boxes"
+    if lender is not None and recipe.start_from:
+        framed = lender.pipeline.framed
+    return replace(described, retry_under=float(recipe.retry_under), framed=framed)
 
 
 def _digest(dataset: Dataset) -> str:

@@ -64,8 +64,7 @@ class Cascade:
             one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
             found = self.verifiers[-1](image, one)
             before, (window,) = window, found.windows()
-            moved = max(abs(window.centre - before.centre) * 2, abs(window.axis - before.axis))
-            if moved < _SETTLED * abs(before.axis):
+            if window.gap(before) < _SETTLED:
                 break
         return window, float(found.scores[0]) * self.gain + self.shift
 

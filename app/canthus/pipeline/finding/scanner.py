@@ -46,6 +46,8 @@ class Scanner:
     turns: Points
     """(views,) the roll of each view's faces, as unit numbers."""
     threshold: float
+    slenderness: float = 1.0
+    """A slender object's window may be so many times larger again than a face's."""
     hog: Hog = field(init=False, repr=False)
     springs: Springs = field(init=False, repr=False)
     _part_counts: Ints = field(init=False, repr=False)
@@ -57,6 +59,7 @@ class Scanner:
         require((springs.regions == (0, 0, 512, 512)).all(), "a scanner's parts must roam freely")
         require_real(self.resolution, 8, 128, "a scanner's resolution")
         require_real(self.threshold, -1e6, 1e6, "a scanner's threshold")
+        require_real(self.slenderness, 1, 100, "a scanner's slenderness")
         for views in (self.offsets, self.turns):
             require_array(views, np.complex128, self.model.biases.shape, "a scanner's views")
         require(self.resolution <= hog.stride * TILE / 4, "a scanner's cells are too small")
@@ -82,7 +85,8 @@ class Scanner:
     def pyramid(self, image: Mipmap, min_face: float) -> Iterator[Tile]:
         """Cover the image at every size of face from `min_face` up."""
         size = min_face * math.sqrt(LEVEL_RATIO)
-        while size < _LARGEST * min(image.height, image.width):
+        shorter, longer = sorted((image.height, image.width))
+        while size < _LARGEST * min(self.slenderness * shorter, longer):
             step = size / self.resolution
             for top, height in self._spans(image.height / step):
                 for left, width in self._spans(image.width / step):

@@ -90,7 +90,10 @@ def evaluate_points(
 
     def box_of(truth: Marked) -> Box:
         centre, axis = fit_window(truth.points, truth.labelled, pipeline.reference)
-        return truth.annotation.box or square_around(centre + abs(axis) * np.array((-0.5, 0.5)))
+        spanned = (
+            pipeline.reference * axis if pipeline.framed else np.array((-0.5, 0.5)) * abs(axis)
+        )
+        return truth.annotation.box or square_around(centre + spanned)
 
     def in_photo(truths: list[Marked]) -> list[Result]:
         grey = truths[0].photo.grey()

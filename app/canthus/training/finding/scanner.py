@@ -26,6 +26,8 @@ _SAMPLING = Jitter(shift=0.06, scale=0.07, roll=7)
 # A latent placement must put the window's centre this near the truth, in windows.
 _NEAR = 0.17
 _MINED_SCENES = 1500
+# A shape up to this many times longer than wide fits an image as a face does.
+_STOUT = 1.5
 _ANYWHERE = (0, 0, 512, 512)
 
 
@@ -75,8 +77,15 @@ def learn_scanner(
     turns = [
         views[v].turn.conjugate() if flipped else views[v].turn for v, flipped, _ in mixture.trees
     ]
+    thin, long = np.sqrt(np.linalg.eigvalsh(np.cov(as_xy(material.reference).T)).clip(min=1e-6))
+    slenderness = float(np.clip(long / thin / _STOUT, 1, 100))
     scanner = Scanner(
-        mixture.model(), float(recipe.resolution), np.array(offsets), np.array(turns), -1.0
+        mixture.model(),
+        float(recipe.resolution),
+        np.array(offsets),
+        np.array(turns),
+        -1.0,
+        slenderness,
     )
     faces = [(scene, window) for scene in scenes for window in scene.wanted.windows()]
     photos = [scene for scene in scenes if scene.example is None]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve
 
 from canthus.arrays import Floats
+from canthus.errors import InvalidInputError
 from canthus.pipeline.layers import Dense
 from canthus.pipeline.stages.refinement import SHAPE_GAIN
 from canthus.training.progress import Progress
@@ -50,9 +51,13 @@ def ridge_layers(
     for regularisation in solving.each(recipe.lambdas):
         damped = gram.copy(order="F")
         damped[np.diag_indices_from(damped)] += regularisation
-        weights = cho_solve(
-            cho_factor(damped, overwrite_a=True, check_finite=False), moments, check_finite=False
-        )
+        try:
+            factor = cho_factor(damped, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            raise InvalidInputError(
+                f"A refinement's lambda of {regularisation:g} is too small to solve with."
+            ) from None
+        weights = cho_solve(factor, moments, check_finite=False)
         yield _factored(weights, moments.T @ weights, centre, bias, recipe.rank)
 
 

@@ -29,11 +29,11 @@ from canthus.training.stages.starts import Start, advanced, mean_error
 
 # What the study favours under the normalised loss. A search tries a third and thrice as well.
 _USUAL_LAMBDA: dict[AppearanceName, float] = {
-    "lbp_pyramid": 0.1,
-    "intensities": 0.1,
-    "derivatives": 0.03,
+    "lbp_pyramid": 0.02,
+    "intensities": 1e-3,
+    "derivatives": 1e-3,
     "lbp_histogram": 1e-5,
-    "hog": 1e-3,
+    "hog": 3e-5,
 }
 # A loss in frame pixels is about this many times smaller, and needs a lambda as much larger.
 _PERCENT_A_PIXEL = 7
