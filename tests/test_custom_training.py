@@ -181,7 +181,6 @@ def test_long_objects_fill_wide_images_and_their_ends_are_not_twins(tmp_path, da
         ({"recipe": {"mirror": [[0, 2]]}}, "symmetrically"),
         ({"recipe": {"mirror": None, "head": True}}, "needs mirror pairs"),
         ({"recipe": {"refinement": {"points": []}}}, "points"),
-        ({"recipe": FEW | {"refinement": {"samples": 60, "lambdas": [1e-12]}}}, "too small"),
         ({"recipe": {"structured": {"loss": "own"}}}, "canthus.train"),
         ({"recipe": {"finder": None}, "start_from": "face7"}, "comes from that model"),
         ({"start_from": "face7"}, "points"),

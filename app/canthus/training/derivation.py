@@ -48,6 +48,8 @@ _FULL_SPREAD = 0.27
 # textures at finer scales, and searching them would take most of its time.
 _SMALLER = 0.4
 _RETRY_UNDER = 0.35
+# The most points that the first refinement describes, and the later ones.
+_LOOKED_AT = (30, 100)
 _FEWEST_PIXELS = 20
 # An LBP pyramid would learn a few images by heart, were they not altered.
 _FEW_FRAMES = Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
@@ -58,16 +60,14 @@ class _Effort:
     samples: tuple[int, int, int]
     """For each stage: so many an object, but at least and at most these."""
     resolutions: tuple[int, ...]
-    looked_at: int
-    """The most points that a refinement describes."""
     lambdas: tuple[float, ...]
     """Those to try, as multiples of the likeliest."""
 
 
 _EFFORTS: dict[Preset, _Effort] = {
-    "fast": _Effort((10, 4000, 30_000), (44, 64, 90, 120), 40, (1,)),
-    "default": _Effort((30, 6000, 80_000), (44, 60, 84, 104, 124), 68, (0.6, 2)),
-    "best": _Effort((90, 30_000, 160_000), (40, 52, 68, 88, 108, 128), 80, (0.2, 0.6, 2, 6)),
+    "fast": _Effort((6, 2400, 15_000), (48, 68, 92, 120), (1,)),
+    "default": _Effort((15, 3000, 45_000), (48, 64, 80, 100, 120, 140), (0.5, 2)),
+    "best": _Effort((60, 12_000, 120_000), (40, 52, 64, 78, 94, 110, 126, 144), (0.1, 0.3, 1, 3)),
 }
 
 
@@ -101,6 +101,8 @@ def derive_recipe(
     if twins is not None and (own_window or off_centre(reference, twins) < MOST_OFF_CENTRE):
         mirror = [(point, twin) for point, twin in enumerate(twins.tolist()) if point < twin]
     stages = _stages(reference, len(objects), effort, start if finder is None else None)
+    # Few images leave more to be made up.
+    stretch = round(min(max(0.5 * len(objects) ** -0.3, 0.05), 0.2), 2)
     return Recipe(
         data=[Source(dataset=dataset.name, kept_back=_kept_back(objects))],
         mirror=mirror,
@@ -110,8 +112,7 @@ def derive_recipe(
         start=start,
         start_from=start_from,
         stages=stages[-2:] if start_from else stages,
-        # Few images leave more to be made up.
-        variation=Variation(stretch=0.1 if len(objects) < 100 else 0.06, occlusion=0.15, cut=0.04),
+        variation=Variation(stretch=stretch, occlusion=0.15, cut=0.04),
     )
 
 
@@ -203,6 +204,10 @@ def _stages(
     samples = min(max(each * objects, least), max(most, min(objects, 3 * most)))
     # Points that huddle in their window, as a face's inner ones do, get finer frames.
     zoom = float(np.clip(_FULL_SPREAD / reference.std(), 0.8, 2) ** (0.5 if framing is None else 1))
+
+    def lambdas(for_one: float) -> list[float]:
+        return [float(f"{for_one * factor / math.sqrt(objects):.2g}") for factor in effort.lambdas]
+
     stages: list[StageRecipe] = [
         StructuredRecipe(
             parts=[PartRecipe(points=[point]) for point in _spread_out(reference, 12)],
@@ -210,17 +215,14 @@ def _stages(
             patches=[(10, 10), (20, 20)],
             jitter=Jitter(shift=0.02, scale=0.04, roll=3),
             variation=_FEW_FRAMES if objects < 1000 else None,
-            lambdas=[0.03 * factor for factor in effort.lambdas],
-            samples=max(samples // 3, min(objects, samples)),
+            lambdas=lambdas(0.4),
+            samples=max(samples // 2, min(objects, samples)),
             epochs=2,
             bsvr=True,
         )
     ]
-    # A regression's cost grows with the square of its inputs, and few samples cannot feed many.
-    looked_at = min(effort.looked_at, max(samples // 180, 30))
-    ridge = 0.04 / math.sqrt(objects)
     for number, resolution in enumerate(effort.resolutions):
-        count = looked_at if number >= len(effort.resolutions) // 2 else looked_at // 2
+        count = _LOOKED_AT[min(number, 1)]
         stages.append(
             RefinementRecipe(
                 resolution=min(resolution * zoom, 256),
@@ -228,7 +230,8 @@ def _stages(
                 side=3 if len(reference) > 20 else 5,
                 samples=samples,
                 starts=6,
-                lambdas=[round(ridge * factor, 5) for factor in effort.lambdas],
+                lambdas=lambdas(0.07),
+                rank=96,
                 optional=True,
             )
         )

@@ -43,7 +43,9 @@ def with_bsvr(
         view, shape, _ = stage.place(stage.model.appearance.encode(stage.frame.cut(image, window)))
         return view, shape, into(window, example.points)
 
-    count = min(2 * _SAMPLES_A_VIEW * len(stage.views), 30 * len(material.train))
+    # Some views are chosen less often than others.
+    spare = 2 if len(stage.views) > 1 else 1
+    count = min(spare * _SAMPLES_A_VIEW * len(stage.views), 30 * len(material.train))
     chosen, shapes, truths = map(np.array, zip(*placing.map(placed, range(count)), strict=True))
     views = list(stage.views)
     for index, (view, span) in enumerate(zip(stage.views, fitting, strict=True)):

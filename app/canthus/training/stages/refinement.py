@@ -56,13 +56,13 @@ def learn_refinement(
         )
         stage = Refinement(count, descriptors, local, layers)
     else:
-        stage = min(
-            (
-                Refinement(count, descriptors, None, layers)
-                for layers in ridge_layers(table, recipe, fitting)
-            ),
-            key=lambda stage: mean_error(material, advanced(before, checks, stage)),
-        )
+        fitted = ridge_layers(table, around, material.reference, recipe, fitting)
+        stage, *others = (Refinement(count, descriptors, *layers) for layers in fitted)
+        if others:
+            stage = min(
+                (stage, *others),
+                key=lambda stage: mean_error(material, advanced(before, checks, stage)),
+            )
     return replace(stage, templates=_templates(table)) if recipe.points is None else stage
 
 
