@@ -17,6 +17,8 @@ _SAME_WINDOW = 0.55
 # A caller's window that the verifier moves by more than this share gets another look.
 _SETTLED = 0.2
 _MOST_LOOKS = 3
+# In log-odds: a second look hardly ever raises a score by more.
+_MOST_GAINED = 4.0
 _UNLIKELY = -10.0
 
 
@@ -45,6 +47,7 @@ class Cascade:
         found = self.shortlist(image, max(min_face, floor))
         if self.verifiers:
             # A second look, at the corrected windows, scores and fits them better.
+            found = found.only(found.scores * self.gain + self.shift > least - _MOST_GAINED)
             found = self.verifiers[-1](image, found.distinct(_SAME_WINDOW))
         found = found._replace(scores=found.scores * self.gain + self.shift)
         return found.only(found.scores >= least).distinct(*SAME_FACE)
