@@ -94,16 +94,17 @@ def test_without_bundled_weights_faces_get_a_finder_of_their_own(portraits, data
 
 
 def test_a_users_loss_sees_every_point_and_shapes_the_model(tmp_path, data_dir):
-    path, seen = write_framed_beetles(tmp_path / "framed.zip", 20, seed=0), set()
+    path, seen = write_framed_beetles(tmp_path / "framed.zip", 20, seed=0), tmp_path / "seen"
+    seen.mkdir()
 
     def loss(name, dx, dy):
-        seen.add(name)
+        (seen / name).touch()
         return np.minimum(np.hypot(dx, dy), 5)
 
     for own in (None, loss):
         canthus.train(path, "framed", preset="fast", recipe=FEW, loss=own)
     plain, shaped = (ModelStore(data_dir).card(f"framed@{version}") for version in (1, 2))
-    assert seen == set(NAMES)
+    assert {file.name for file in seen.iterdir()} == set(NAMES)
     assert shaped["recipe"]["stages"][0]["loss"] == "own"
     assert shaped["checksum"] != plain["checksum"]
 

@@ -32,7 +32,7 @@ def learn_confidence(pipeline: Pipeline, material: Material, progress: Progress)
         return values, near, example.labelled
 
     draws = min(_MOST_POINTS // count, _MOST_DRAWS, 30 * len(material.kept))
-    values, near, labelled = map(np.array, zip(*progress.map(drawn, range(draws)), strict=True))
+    values, near, labelled = map(np.array, zip(*progress.compute(drawn, range(draws)), strict=True))
     centre, spread = values.mean(axis=0), values.std(axis=0)
     centre[-1] = 0
     spread[:-FACE_EVIDENCE] = np.tile(

@@ -1,5 +1,7 @@
 """Labelled objects, cut from their photos and kept on disk until a stage draws them."""
 
+import os
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -30,12 +32,16 @@ class PixelFile:
         with self._lock:
             offset = self._file.seek(0, 2)
             self._file.write(grey.tobytes())
+            self._file.flush()
 
         def read() -> Grey:
             pixels = np.empty(shape, np.uint8)
-            with self._lock:
-                self._file.seek(offset)
-                self._file.readinto(pixels.data)
+            if sys.platform == "linux":  # where forked copies would share the file's position
+                os.preadv(self._file.fileno(), [pixels.data], offset)
+            else:
+                with self._lock:
+                    self._file.seek(offset)
+                    self._file.readinto(pixels.data)
             return pixels
 
         return read

@@ -1,19 +1,17 @@
 """Tells a listener how far training is, and spreads loops over the cores."""
 
-import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
+from multiprocessing.connection import wait
 from typing import NamedTuple, Self, TypeVar
+
+from canthus.training.forks import WORKERS, Send, forked, receive, usable_forks
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# The loops hold the GIL between kernels, so more threads than this only queue for it.
-THREADS = min(_CORES, 4)
 
 
 class Update(NamedTuple):
@@ -54,18 +52,37 @@ class Progress:
     def map(
         self, function: Callable[[_Item], _Result], items: Sequence[_Item], chunk: int = 32
     ) -> Iterator[_Result]:
-        """Apply `function` on all cores, in order, holding only a few chunks' results at a time."""
+        """Apply `function` in threads, in order, holding only a few chunks' results at a time."""
 
         def apply(start: int) -> list[_Result]:
             return [function(item) for item in items[start : start + chunk]]
 
         starts = range(0, len(items), chunk)
-        with ThreadPoolExecutor(THREADS) as pool:
-            ahead = [pool.submit(apply, start) for start in starts[: THREADS + 1]]
+        with ThreadPoolExecutor(WORKERS) as pool:
+            ahead = [pool.submit(apply, start) for start in starts[: WORKERS + 1]]
             for index in self.each(range(len(starts))):
                 results = ahead.pop(0).result()
-                ahead += [pool.submit(apply, s) for s in starts[index + THREADS + 1 :][:1]]
+                ahead += [pool.submit(apply, s) for s in starts[index + WORKERS + 1 :][:1]]
                 yield from results
+
+    def compute(
+        self, function: Callable[[_Item], _Result], items: Sequence[_Item], chunk: int = 16
+    ) -> Iterator[_Result]:
+        """Like `map`, in processes. So `function` must change nothing and read no shared file."""
+        starts = range(1, len(items), chunk)
+        count = min(usable_forks(), len(starts))
+        if count < 2:
+            yield from map(function, self.each(items))
+            return
+
+        def work(first: int, send: Send) -> None:
+            for start in starts[first::count]:
+                send([function(item) for item in items[start : start + chunk]])
+
+        yield function(items[0])  # loads the kernels once for all
+        with forked(work, count) as pipes:
+            for index in self.each(range(len(starts))):
+                yield from receive(pipes[index % count])
 
     def side_by_side(
         self,
@@ -74,22 +91,31 @@ class Progress:
         *,
         one_at_a_time: bool = False,
     ) -> list[_Result]:
-        """Run long tasks on all cores. Each gets a function to call with the share it has done."""
-        shares, abandoned = [0.0] * len(items), threading.Event()
+        """Run long tasks in processes. Each gets a function to call with the share it has done."""
+        count = 1 if one_at_a_time else min(usable_forks(), len(items))
+        if count < 2:
+            spans = self.split(*[1] * len(items))
+            return [function(item, span.tick) for item, span in zip(items, spans, strict=True)]
 
-        def task(index: int) -> _Result:
-            def tick(share: float) -> None:
-                if abandoned.is_set():
-                    raise CancelledError
+        def work(first: int, send: Send) -> None:
+            for index in range(first, len(items), count):
+                result = function(items[index], partial(_tell, send, index))
+                send((index, 1.0, [result]))
+            send(None)
+
+        shares, results = [0.0] * len(items), {}
+        with forked(work, count) as pipes:
+            busy = list(pipes)
+            while busy:
+                pipe = busy[busy.index(wait(busy)[0])]  # type: ignore[arg-type]
+                if (message := receive(pipe)) is None:
+                    busy.remove(pipe)
+                    continue
+                index, share, results[index] = message
                 shares[index] = max(share, shares[index])
+                self.tick(sum(shares) / len(shares))
+        return [results[index][0] for index in range(len(items))]
 
-            return function(items[index], tick)
 
-        with ThreadPoolExecutor(1 if one_at_a_time else THREADS) as pool:
-            tasks = [pool.submit(task, index) for index in range(len(items))]
-            try:
-                while wait(tasks, timeout=0.2).not_done:
-                    self.tick(sum(shares) / len(shares))
-            finally:
-                abandoned.set()
-        return [task.result() for task in tasks]
+def _tell(send: Send, index: int, share: float) -> None:
+    send((index, share, []))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVR
 
-from canthus.arrays import Ints, Points
+from canthus.arrays import Floats, Ints, Points
 from canthus.kernels.geometry import align
 from canthus.pipeline.pipeline import Pipeline
 from canthus.pipeline.stages.bsvr import Bsvr, ShapeRegression
@@ -46,7 +46,7 @@ def with_bsvr(
     # Some views are chosen less often than others.
     spare = 2 if len(stage.views) > 1 else 1
     count = min(spare * _SAMPLES_A_VIEW * len(stage.views), 30 * len(material.train))
-    chosen, shapes, truths = map(np.array, zip(*placing.map(placed, range(count)), strict=True))
+    chosen, shapes, truths = map(np.array, zip(*placing.compute(placed, range(count)), strict=True))
     views = list(stage.views)
     for index, (view, span) in enumerate(zip(stage.views, fitting, strict=True)):
         rows, parts = (
@@ -81,13 +81,13 @@ def _regression(
         for points in (shapes[:, sources], truths[:, targets])
     )
     centre, middle = inputs.mean(axis=0), np.median(outputs, axis=0)
-    weights, bias = np.empty((outputs.shape[1], inputs.shape[1])), np.empty(outputs.shape[1])
-    for row in progress.each(range(len(weights))):
+
+    def fitted(row: int) -> tuple[Floats, float]:
         svr = LinearSVR(epsilon=0.05, C=0.3, tol=1e-2, max_iter=60, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svr.fit((inputs - centre) / _UNIT, (outputs[:, row] - middle[row]) / _UNIT)
-        weights[row], bias[row] = (
-            svr.coef_,
-            svr.intercept_[0] * _UNIT + middle[row] - svr.coef_ @ centre,
-        )
+        return svr.coef_, svr.intercept_[0] * _UNIT + middle[row] - svr.coef_ @ centre
+
+    rows = progress.compute(fitted, range(outputs.shape[1]))
+    weights, bias = map(np.array, zip(*rows, strict=True))
     return ShapeRegression(sources, targets, reference, weights, bias)

@@ -70,7 +70,7 @@ def cut_frames(
         return start, blend @ into(start.estimate.window, start.example.points)
 
     survey = range(min(_SURVEY, samples // 4 + 100, samples) if recipe.outliers else samples)
-    places = np.array([shape for _, shape in surveying.map(drawn, survey)]) * recipe.resolution
+    places = np.array(list(surveying.compute(lambda i: drawn(i)[1], survey))) * recipe.resolution
     order, parents = _tree(recipe, places)
     blend, places, patches = blend[order], places[:, order], _patches(recipe)[order]
     appearance = appearance_of(recipe.appearance, patches)
@@ -87,7 +87,7 @@ def cut_frames(
         pixels = np.rint(frame.cut(image, estimate.window)).astype(np.uint8)
         return Labelled(pixels, on_grid, nearest, unit)
 
-    kept = [one for one in cutting.map(labelled, range(samples)) if one is not None]
+    kept = [one for one in cutting.compute(labelled, range(samples)) if one is not None]
     placed = np.array([members[part][0] if len(members[part]) == 1 else -1 for part in order])
     return Frames(patches, appearance, springs, frame, View(placed, material.reference), kept)
 

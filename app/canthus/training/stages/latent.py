@@ -62,7 +62,7 @@ def learn_latent(
         encoded = hog.encode(frame.cut(image, window)).astype(np.float16)
         return _Face(encoded, (into(window, example.points) - origin) / step, example.yaw)
 
-    faces = list(cutting.map(face, range(recipe.samples)))
+    faces = list(cutting.compute(face, range(recipe.samples)))
     yaws, shapes = np.array([f.yaw for f in faces]), np.array([f.places for f in faces])
     templates, views, ranges = [], [], []
     for view in recipe.views:
@@ -136,7 +136,7 @@ def _round(
         ]
         return [mixture.sample(encoded, own, near[mixture.parts(own)])], negatives
 
-    found = list(placing.map(samples, range(len(faces))))
+    found = list(placing.compute(samples, range(len(faces))))
     positives, negatives = ([sample for pair in found for sample in pair[side]] for side in (0, 1))
     mixture.learn(positives, negatives, cost, solving)
 

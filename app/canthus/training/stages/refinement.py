@@ -130,7 +130,7 @@ def _table(
         np.empty((total, count), np.float32),
     )
     for index, row in enumerate(
-        row for drawn in progress.map(rows, range(images)) for row in drawn
+        row for drawn in progress.compute(rows, range(images)) for row in drawn
     ):
         for column, value in zip(table, row, strict=True):
             column[index] = value

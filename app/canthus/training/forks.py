@@ -1,0 +1,79 @@
+"""Runs closures on all cores, in forked copies of this process.
+
+Training's loops call many short kernels, so threads would spend their time passing the GIL around.
+A copy sees all that its parent has computed, and sends its results back pickled.
+"""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cv2
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# The parent collects the results alone, which limits what more cores could add.
+WORKERS = min(_CORES, 8)
+
+Send = Callable[[Any], None]
+_in_fork = False
+
+
+def usable_forks() -> int:
+    """With 1, the caller does the work itself. Only Linux's libraries are safe to fork."""
+    return WORKERS if sys.platform == "linux" and not _in_fork else 1
+
+
+@contextmanager
+def forked(work: Callable[[int, Send], None], count: int) -> Iterator[list[Connection]]:
+    """Run `work(index, send)` in each of `count` copies, and yield their pipes for `receive`.
+
+    A copy ends with the block. If its parent is killed, it ends when it next sends.
+    """
+    pipes: list[Connection] = []
+    with ExitStack() as stack:
+        # A copy has none of OpenCV's threads, and would wait for them.
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        for index in range(count):
+            receiver, sender = Pipe(duplex=False)
+            pipes.append(stack.enter_context(receiver))
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                pid = os.fork()
+            if pid == 0:
+                _serve(work, index, sender, pipes)
+            stack.callback(os.waitpid, pid, 0)
+            stack.callback(os.kill, pid, signal.SIGKILL)
+            sender.close()
+        yield pipes
+
+
+def receive(pipe: Connection) -> Any:
+    """Return what a copy sent, or raise what it raised."""
+    try:
+        message = pipe.recv()
+    except (EOFError, OSError):
+        raise MemoryError("A training process was killed.") from None
+    if isinstance(message, BaseException):
+        raise message
+    return message
+
+
+def _serve(
+    work: Callable[[int, Send], None], index: int, sender: Connection, others: list[Connection]
+) -> None:
+    global _in_fork
+    try:
+        _in_fork = True
+        for pipe in others:
+            pipe.close()
+        work(index, sender.send)
+    except Exception as error:
+        sender.send(error)
+    finally:
+        os._exit(0)
