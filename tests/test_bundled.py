@@ -122,6 +122,13 @@ def test_a_group_comes_largest_first_within_the_limits(model, grey):
     assert len(model.detect(group, min_face=125)) == 1
 
 
+def test_a_50_megapixel_photo_gives_the_same_points(grey):
+    detect = model_named("face68").detect
+    large = cv2.imencode(".jpg", cv2.resize(grey, None, fx=12.8, fy=12.8))[1].tobytes()
+    (face,), (enlarged,) = detect(grey), detect(large, min_face=400)
+    assert miss((enlarged.points + 0.5) / 12.8 - 0.5, face.points) < 0.01
+
+
 def test_clutter_holds_no_face(model):
     rng = np.random.default_rng(0)
     assert sum(len(model.detect(clutter(rng, 480, 640))) for _ in range(10)) <= 1

@@ -59,6 +59,28 @@ def test_a_job_outlives_its_worker_and_its_server(beetles, data_dir, tmp_path):
     assert not list(data_dir.glob("jobs/work/*"))
 
 
+def test_a_job_that_is_killed_in_every_stage_publishes_one_version(beetles, tmp_path):
+    """The worker and the server die by turns, each time in a stage that has not yet seen it."""
+    recipe = {"structured": {"samples": 2000}, "refinement": {"samples": 3000}}
+    job, killed_in, finished = None, [], False
+    while not finished:
+        with server_and_process(tmp_path / "log") as (server, process):
+            job = job or submit(server, upload(server, beetles), recipe, preset="fast")
+            for victim in ("worker", "server"):
+                now = job_when(
+                    server,
+                    job,
+                    lambda job: job["finished"] or job["stage"] not in (None, *killed_in),
+                )
+                if finished := bool(now["finished"]):
+                    assert now["result"] == {"model": "beetles", "version": 1}
+                    assert versions(server) == [1]
+                    break
+                killed_in.append(now["stage"])
+                os.kill(children(process.pid)[0] if victim == "worker" else process.pid, 9)
+    assert {"reading", "c-TSM", "stage 1: structured", "stage 5: refinement"} <= set(killed_in)
+
+
 def test_a_job_whose_worker_died_after_publishing_adds_no_second_version(server, beetles, store):
     job = submit(server, upload(server, beetles), ENDLESS)
     store.publish("beetles", store.load("face68").pipeline, {}, key=job)

@@ -68,9 +68,10 @@ def test_suppress_is_greedy_and_stable(points, count, overlap, cover):
 
 
 @pytest.mark.parametrize("inside", [35 + 0j, -35 + 0j, 35j])
-def test_a_small_square_suppresses_a_large_one_that_covers_it(inside):
-    squares = np.array([inside, 0j]), np.array([10.0, 100.0]), np.array([2.0, 1.0])
-    assert suppress(*squares, 0.35, 0.7).tolist() == slow_suppress(*squares, 0.35, 0.7) == [0]
+def test_a_covered_square_goes_unless_it_is_the_better_one_and_far_smaller(inside):
+    for size, score, kept in ((10.0, 2.0, [0, 1]), (10.0, 0.5, [1]), (34.0, 2.0, [0])):
+        squares = np.array([inside, 0j]), np.array([size, 100.0]), np.array([score, 1.0])
+        assert suppress(*squares, 0.35, 0.7).tolist() == kept
 
 
 def test_follow_keeps_placed_points_and_carries_the_others(points):

@@ -50,7 +50,8 @@ def bounds(points: Points, limit: float) -> tuple[complex, complex]:
 def suppress(centres: Points, sizes: Floats, scores: Floats, overlap: float, cover: float) -> Ints:
     """Return the squares, best first, that no better kept square overlaps too much.
 
-    Too much is over `overlap` of their union, or over `cover` of the smaller one.
+    Too much is over `overlap` of their union, or over `cover` of the smaller one. A square never
+    suppresses one over thrice its size: that is a near face, with a far one behind its corner.
     """
     kept, count = np.empty(len(scores), np.int64), 0
     # Sorted by x, a square meets only its neighbours, so a crowd costs little more for each face.
@@ -73,7 +74,8 @@ def suppress(centres: Points, sizes: Floats, scores: Floats, overlap: float, cov
             width, height = min(span - abs(gap.real), smaller), min(span - abs(gap.imag), smaller)
             shared = max(width, 0) * max(height, 0)
             union = size**2 + sizes[other] ** 2 - shared
-            if shared > overlap * union or shared > cover * smaller**2:
+            too_much = shared > overlap * union or shared > cover * smaller**2
+            if too_much and sizes[other] <= 3 * size:
                 alive[other] = False
     return kept[:count]
 
