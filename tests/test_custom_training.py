@@ -81,7 +81,7 @@ def test_faces_reuse_the_bundled_finder_and_inherit_its_terms(portraits, grace_h
     assert "non-commercial" in card["terms"]
     (face,), (truth,) = model.detect(grace_hopper), canthus.load("face7").detect(grace_hopper)
     assert np.linalg.norm(face.points - truth.points, axis=1).mean() < 4
-    np.testing.assert_allclose(face.box, truth.box, atol=20)
+    np.testing.assert_allclose(face.box, truth.box, atol=0.15 * truth.box.height)
     with pytest.raises(InvalidInputError, match="comes with terms"):
         canthus.train(portraits, "mine", start_from="mine", bundled_weights=False)
 

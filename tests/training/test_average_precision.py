@@ -1,10 +1,15 @@
-"""Average precision, on examples worked by hand."""
+"""Average precision, on examples small enough to work out."""
 
+import numpy as np
 import pytest
 
 from canthus.datasets.dataset import Annotation
 from canthus.pipeline.faces import Box
 from canthus.training.evaluation.boxes import finding, judge, overlaps
+
+
+def boxed(box, **fields):
+    return Annotation(box, np.empty((0, 2)), np.empty(0, bool), **fields)
 
 
 def square(x, side=50):
@@ -18,18 +23,18 @@ def test_overlaps_are_intersection_over_union():
 
 def test_a_face_is_found_once_by_its_surest_result():
     results = [(square(0), 0.6), (square(20), 0.9), (square(130), 0.7)]
-    faces = [Annotation(box=square(0)), Annotation(box=square(100))]
+    faces = [boxed(box=square(0)), boxed(box=square(100))]
     assert judge(results, faces, 40) == ([(0.9, True), (0.7, False), (0.6, False)], 2)
 
 
 def test_a_result_takes_the_free_face_that_it_overlaps_most():
-    faces = [Annotation(box=square(0)), Annotation(box=square(25))]
+    faces = [boxed(box=square(0)), boxed(box=square(25))]
     marks, _ = judge([(square(20), 0.9), (square(-10), 0.8)], faces, 40)
     assert marks == [(0.9, True), (0.8, True)]
 
 
 def test_ignored_and_small_faces_count_neither_way():
-    faces = [Annotation(box=square(0), ignore=True), Annotation(box=square(100, 35))]
+    faces = [boxed(box=square(0), ignore=True), boxed(box=square(100, 35))]
     results = [(square(0), 0.9), (square(100, 45), 0.8), (square(200, 30), 0.7), (square(300), 0.6)]
     assert judge(results, faces, 40) == ([(0.6, False)], 0)
 

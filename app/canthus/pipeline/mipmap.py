@@ -46,7 +46,7 @@ class Mipmap:
             bottom = min(int(around.centre.imag + radius) + _GRID, bottom)
         self._region = left, top, right - left, bottom - top
         self._deepest = max(max(min(right - left, bottom - top), 1).bit_length() - 2, 0)
-        self._levels = [grey]
+        self._levels = [np.ascontiguousarray(grey)]
 
     def frame(self, origin: complex, step: complex, height: int, width: int) -> Floats:
         """Return the frame whose pixel (x, y) shows the image at origin + step * (x + iy)."""

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import orjson
 from pydantic import Field, ValidationError
 
 from canthus.errors import InvalidInputError
@@ -66,6 +67,12 @@ def overridden(recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
 
 def check_options(options: Options) -> Recipe:
     """Refuse what can be refused without the data. Returns the overrides, on a blank recipe."""
+    try:
+        orjson.dumps(options.recipe)  # as the job and the card will
+    except orjson.JSONEncodeError as error:
+        raise InvalidInputError(
+            f"The recipe holds text or a value unfit to store: {error}."
+        ) from None
     stages = [StructuredRecipe(parts=[PartRecipe(points=[0])]), RefinementRecipe(resolution=64)]
     blank = Recipe.model_validate({"data": [{"dataset": ""}], "stages": stages})
     recipe = overridden(blank, options.recipe)
