@@ -67,6 +67,8 @@ class Pipeline:
     """Without one, the box is the points' bounds."""
     retry_under: float = 0.0
     """A face whose mean confidence is lower gets further starts."""
+    quick: bool = False
+    """The finder's cheapest verifier inspects a caller's box, and not its best."""
     framed: bool = False
     """Its windows are whole images, so a caller's box stands for the points' bounds in one."""
     reference: Points = field(init=False, repr=False)
@@ -89,7 +91,7 @@ class Pipeline:
             fits.append(isinstance(self.outline, Outline))
             fits.append(self.outline.weights.shape[1] == BOUND_TERMS + 2 * count)
         require(all(fits), f"a stage is not made for {count} points")
-        require(isinstance(self.framed, bool), "framed must be true or false")
+        require(type(self.framed) is type(self.quick) is bool, "a switch must be true or false")
         require_real(self.retry_under, 0, 1, "the confidence that asks for a retry")
         object.__setattr__(self, "reference", self.mean_shape.view(np.complex128)[:, 0])
         object.__setattr__(self, "_no_cues", np.zeros((count, CUES), np.float32))
@@ -134,7 +136,9 @@ class Pipeline:
 
     def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return a caller's window as the finder corrects it, and the log-odds of a face in it."""
-        return (window, math.inf) if self.finder is None else self.finder.inspect(image, window)
+        if self.finder is None:
+            return window, math.inf
+        return self.finder.inspect(image, window, self.quick)
 
     def face_in(self, image: Mipmap, window: Window, log_odds: float) -> Face:
         """Return the most confident answer. Stages that go astray mostly began at a wrong roll."""

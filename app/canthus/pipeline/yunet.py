@@ -50,8 +50,8 @@ class YuNet:
             faces.centres[index], faces.axes[index] = self._own.inspect(image, window)[0]
         return faces
 
-    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
-        return self._own.inspect(image, window)
+    def inspect(self, image: Mipmap, window: Window, quick: bool = False) -> tuple[Window, float]:
+        return self._own.inspect(image, window, quick)
 
     def _detect(self, grey: np.ndarray, threshold: float) -> np.ndarray:
         if not hasattr(self._local, "detector"):

@@ -105,6 +105,8 @@ class VerifierRecipe(Section):
 class FinderRecipe(Section):
     reuse: str | None = None
     """A model whose finder serves as it is."""
+    quick: bool = False
+    """The first verifier inspects a caller's box, and not the last."""
     scanner: ScannerRecipe | None = None
     verifiers: list[VerifierRecipe] = []
     forehead: Annotated[float, Field(ge=0, le=3)] = 0

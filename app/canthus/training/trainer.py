@@ -80,7 +80,9 @@ def train(recipe: Recipe, datasets: Mapping[str, Dataset], run: Run) -> Trained:
                 recipe.finder, material, pixels, checkpoints, finding.named("finder")
             )
         stages = base.stages if base else ()
-        pipeline = Pipeline(sources.landmarks, as_xy(material.reference), finder, stages)
+        quick = base.quick if base else bool(recipe.finder and recipe.finder.quick)
+        mean_shape = as_xy(material.reference)
+        pipeline = Pipeline(sources.landmarks, mean_shape, finder, stages, quick=quick)
         checks = checking_starts(pipeline, material, finding.split(1, 0)[1].named("finder"))
         course.errors["start"] = best = mean_error(material, checks)
         for number, (stage_recipe, span) in enumerate(zip(recipe.stages, spans, strict=True), 1):

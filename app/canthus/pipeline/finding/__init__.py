@@ -38,5 +38,5 @@ class Finder(Protocol):
     def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
         """Return one window for each face from about `min_face` up that scores `least` or more."""
 
-    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
-        """Return a caller's window fitted to the face in it, and its score."""
+    def inspect(self, image: Mipmap, window: Window, quick: bool = False) -> tuple[Window, float]:
+        """Return a caller's window fitted to the face in it, and its score. `quick` is coarser."""

@@ -30,6 +30,9 @@ class Cascade:
     gain: float = 1.0
     """With `shift`, turns the last step's score into calibrated log-odds."""
     shift: float = 0.0
+    quick_gain: float = 1.0
+    """With `quick_shift`, does the same for the first verifier."""
+    quick_shift: float = 0.0
     least_pixels: float = 0.0
     """Sizes under both this and `least_share` of the image's longer side are not searched."""
     least_share: float = 0.0
@@ -37,8 +40,9 @@ class Cascade:
     def __post_init__(self) -> None:
         require(isinstance(self.scanner, Scanner), "a finder has no scanner")
         require(all(isinstance(step, Verifier) for step in self.verifiers), "a verifier is none")
-        require_real(self.gain, 1e-6, 1e6, "a finder's gain")
-        require_real(self.shift, -1e6, 1e6, "a finder's shift")
+        for gain, shift in ((self.gain, self.shift), (self.quick_gain, self.quick_shift)):
+            require_real(gain, 1e-6, 1e6, "a finder's gain")
+            require_real(shift, -1e6, 1e6, "a finder's shift")
         require_real(self.least_pixels, 0, 1e6, "a finder's least size")
         require_real(self.least_share, 0, 1, "a finder's least share")
 
@@ -60,16 +64,17 @@ class Cascade:
             found = found.only(found.scores > verifier.threshold)
         return found
 
-    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
+    def inspect(self, image: Mipmap, window: Window, quick: bool = False) -> tuple[Window, float]:
         if not self.verifiers:
             return self._rescan(image, window)
         for _ in range(_MOST_LOOKS):
             one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
-            found = self.verifiers[-1](image, one)
+            found = self.verifiers[0 if quick else -1](image, one)
             before, (window,) = window, found.windows()
             if window.gap(before) < _SETTLED:
                 break
-        return window, float(found.scores[0]) * self.gain + self.shift
+        gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)
+        return window, float(found.scores[0]) * gain + shift
 
     def _rescan(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return the scanner's best window nearby, which knows the roll, if it is a likely one."""

@@ -70,13 +70,24 @@ def learn_finder(
 
 def _calibrated(finder: Cascade, scenes: list[Scene], progress: Progress) -> Cascade:
     """Platt's scaling, on what the finder returns for kept-back photos."""
-    # One made-up window of each kind keeps the fit finite when the two never overlap.
-    scores, truths = [-1.5, 1.5], [False, True]
+    scores: list[float] = []
+    quick_scores: list[float] = []
+    truths: list[bool] = []
     for scene in progress.each(scenes):
-        found = finder.search(scene.image(), 2 * SMALLEST, -6.0 if finder.verifiers else -1.0)
+        image = scene.image()
+        found = finder.search(image, 2 * SMALLEST, -6.0 if finder.verifiers else -1.0)
         hits = scene.hits(found).sum(axis=1) > 0
         judged = hits | scene.misses(found)
-        scores += found.scores[judged].tolist()
-        truths += hits[judged].tolist()
-    fit = LogisticRegression(C=30).fit(np.array(scores)[:, None], truths)
-    return replace(finder, gain=max(float(fit.coef_[0, 0]), 0.1), shift=float(fit.intercept_[0]))
+        found, truths = found.only(judged), truths + hits[judged].tolist()
+        scores += found.scores.tolist()
+        quick_scores += (
+            finder.verifiers[0](image, found) if finder.verifiers else found
+        ).scores.tolist()
+
+    def fitted(raw: list[float]) -> tuple[float, float]:
+        # One made-up window of each kind keeps the fit finite when the two never overlap.
+        fit = LogisticRegression(C=30).fit(np.c_[[-1.5, 1.5, *raw]], [False, True, *truths])
+        return max(float(fit.coef_[0, 0]), 0.1), float(fit.intercept_[0])
+
+    (gain, shift), (quick_gain, quick_shift) = fitted(scores), fitted(quick_scores)
+    return replace(finder, gain=gain, shift=shift, quick_gain=quick_gain, quick_shift=quick_shift)

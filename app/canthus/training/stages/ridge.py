@@ -57,7 +57,7 @@ def ridge_layers(
 
     def features(block: slice) -> Floats:
         reduced = ((looks(block) - look_centre) @ reduction).swapaxes(0, 1)
-        joined: Floats = np.hstack((reduced.reshape(len(reduced), -1), shapes[block]))[None]
+        joined: Floats = np.c_[reduced.reshape(len(reduced), -1), shapes[block]][None]
         return joined
 
     ((centre,),), (gram,), (moments,) = _sums(features, targets, emphasis, summing)

@@ -44,7 +44,7 @@ def run(
         window = Window(centre + axis * example.box.centre, axis * example.box.axis)
         window, log_odds = pipeline.inspect(image, window)
     elif isinstance(pipeline.finder, Cascade) and pipeline.finder.verifiers:
-        window, log_odds = pipeline.finder.inspect(image, jittered(example.window, _CALLER, rng))
+        window, log_odds = pipeline.inspect(image, jittered(example.window, _CALLER, rng))
     else:
         window = jittered(example.window, material.recipe.start, rng)
     estimate = pipeline.estimate(image, window)
