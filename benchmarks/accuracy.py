@@ -38,6 +38,12 @@ def face7(data):
             boxes_given=given,
             point_map=sets.SEVEN,
         )
+    for label, off in (
+        ("15% off in place", {"shift": 0.15}),
+        ("25% off in size", {"growth": 0.25}),
+    ):
+        dataset = sets.with_boxes_off(common, **off)
+        show(f"face7, boxes {label}", FACE7, dataset, 10, boxes_given=True, point_map=sets.SEVEN)
 
 
 def points(data):

@@ -148,7 +148,7 @@ class Pipeline:
             return best
         turned = (Window(window.centre, window.axis * turn) for turn in _RETRY_TURNS)
         for guess in (estimate.window, *turned):
-            start, _ = self.inspect(image, guess)
+            start = guess if self.finder is None else self.finder.inspect(image, guess)[0]
             # A start far off would end on a neighbour.
             if start.gap(window) < _ANOTHER_FACE and min(map(start.gap, tried)) > _SAME_START:
                 tried.append(start)

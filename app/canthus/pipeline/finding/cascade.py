@@ -15,7 +15,7 @@ SAME_FACE = (0.35, 0.7)
 # Between steps only near-copies go, as the next step may tell neighbours apart.
 _SAME_WINDOW = 0.55
 # A caller's window that the verifier moves by more than this share gets another look.
-_SETTLED = 0.2
+_SETTLED, _ROUGHLY_SETTLED = 0.2, 0.4
 _MOST_LOOKS = 3
 # In log-odds: a second look hardly ever raises a score by more.
 _MOST_GAINED = 4.0
@@ -71,7 +71,7 @@ class Cascade:
             one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
             found = self.verifiers[0 if quick else -1](image, one)
             before, (window,) = window, found.windows()
-            if window.gap(before) < _SETTLED:
+            if window.gap(before) < (_ROUGHLY_SETTLED if quick else _SETTLED):
                 break
         gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)
         return window, float(found.scores[0]) * gain + shift
