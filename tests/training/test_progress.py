@@ -46,7 +46,17 @@ def test_an_error_or_a_death_in_a_process_is_raised():
 
     with pytest.raises(InvalidInputError, match="Not this one"):
         list(Progress().compute(refusing, range(100)))
-    with pytest.raises(MemoryError):
+
+    class LocalError(Exception):
+        pass
+
+    def unpicklable(item):
+        if item == 40:
+            raise LocalError("Nor this.")
+
+    with pytest.raises(RuntimeError, match="Nor this"):
+        list(Progress().compute(unpicklable, range(100)))
+    with pytest.raises(forks.ForkKilledError):
         list(Progress().compute(lambda i: i == 40 and signal.raise_signal(9), range(100)))
 
 

@@ -19,6 +19,7 @@ from canthus.jobs.workspace import Workspace
 from canthus.settings import Settings, configure_logging, read_settings
 from canthus.store.datasets import DatasetStore
 from canthus.store.models import ModelStore
+from canthus.training.forks import ForkKilledError
 from canthus.training.progress import Progress, Update
 
 _UPDATE_SECONDS = 0.1
@@ -48,6 +49,8 @@ def main(job_id: str) -> None:
             outcome = Outcome(result=_publish(settings, workspace, job_id, progress))
     except _CancelledError:
         outcome = Outcome()
+    except ForkKilledError:
+        return  # With no outcome, the worker starts another attempt, as if this one were killed.
     except Exception as error:
         outcome = Outcome(error=explain(error))
     send(outcome.model_dump())

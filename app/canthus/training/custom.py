@@ -15,10 +15,12 @@ from canthus.training.card import Trained
 from canthus.training.derivation import derive_recipe
 from canthus.training.derived import with_derived
 from canthus.training.options import Options, check_options, overridden
+from canthus.training.shapes import upright_window
 from canthus.training.sources import axes_of, own_points
 from canthus.training.trainer import Run, train
 
 FACE_MODEL = "face68"
+_FEWEST_PIXELS = 20
 
 
 def train_custom(dataset: Dataset, options: Options, run: Run) -> Trained:
@@ -40,10 +42,21 @@ def train_custom(dataset: Dataset, options: Options, run: Run) -> Trained:
         learned, options.preset, face_finder, deriving.named("reading"), options.start_from
     )
     recipe = overridden(derived, options.recipe)
+    if recipe.finder is not None and recipe.finder.scanner is not None:
+        _check_findable(learned)
     pipeline, facts = train(recipe, {dataset.name: dataset}, replace(run, progress=training))
     kept_back = min(recipe.data[0].kept_back, unseen_below)
     min_face = _min_face(pipeline, learned)
     return Trained(pipeline, facts | {"kept_back": kept_back, "min_face": min_face})
+
+
+def _check_findable(dataset: Dataset) -> None:
+    spans = [abs(upright_window(o.points[o.labelled], 1).axis) for o in own_points(dataset)]
+    if (usual := np.median(spans)) < _FEWEST_PIXELS:
+        raise InvalidInputError(
+            f"The objects' points span about {usual:.0f} pixels, and a finder needs "
+            f"{_FEWEST_PIXELS}. Enlarge the images, or crop each around its object."
+        )
 
 
 def _min_face(pipeline: Pipeline, dataset: Dataset) -> float:

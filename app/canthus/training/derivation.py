@@ -50,7 +50,6 @@ _SMALLER = 0.4
 _RETRY_UNDER = 0.35
 # The most points that the first refinement describes, and the later ones.
 _LOOKED_AT = (30, 100)
-_FEWEST_PIXELS = 20
 # An LBP pyramid would learn a few images by heart, were they not altered.
 _FEW_FRAMES = Variation(stretch=0.08, occlusion=0.15, degradation=0.5, cut=0)
 
@@ -169,11 +168,6 @@ def _spread_out(shape: Points, count: int) -> list[Point]:
 
 def _finder(objects: list[Marked], reference: Points, preset: Preset) -> FinderRecipe:
     axes = axes_of(objects, reference)
-    if (usual := np.median(np.abs(axes))) < _FEWEST_PIXELS:
-        raise InvalidInputError(
-            f"The objects' points span about {usual:.0f} pixels, and a finder needs "
-            f"{_FEWEST_PIXELS}. Enlarge the images, or crop each around its object."
-        )
     low, high = np.quantile(np.angle(axes, deg=True), (0.01, 0.99))
     if high - low > 280:
         low, high = -180, 180

@@ -4,9 +4,12 @@ Training's loops call many short kernels, so threads would spend their time pass
 A copy sees all that its parent has computed, and sends its results back pickled.
 """
 
+import ctypes
 import os
+import pickle
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,13 +18,19 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import cv2
+from numba.core.compiler_lock import global_compiler_lock
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # The parent collects the results alone, which limits what more cores could add.
 WORKERS = min(_CORES, 8)
 
 Send = Callable[[Any], None]
+_SET_PARENT_DEATH_SIGNAL = 1
 _in_fork = False
+
+
+class ForkKilledError(MemoryError):
+    """A copy ended without a word, most likely for want of memory."""
 
 
 def usable_forks() -> int:
@@ -33,7 +42,7 @@ def usable_forks() -> int:
 def forked(work: Callable[[int, Send], None], count: int) -> Iterator[list[Connection]]:
     """Run `work(index, send)` in each of `count` copies, and yield their pipes for `receive`.
 
-    A copy ends with the block. If its parent is killed, it ends when it next sends.
+    A copy ends with the block, or with its parent.
     """
     pipes: list[Connection] = []
     with ExitStack() as stack:
@@ -43,7 +52,11 @@ def forked(work: Callable[[int, Send], None], count: int) -> Iterator[list[Conne
         for index in range(count):
             receiver, sender = Pipe(duplex=False)
             pipes.append(stack.enter_context(receiver))
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # Were another thread compiling just now, the copy would wait for it for ever.
+            with (
+                global_compiler_lock,
+                warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+            ):
                 pid = os.fork()
             if pid == 0:
                 _serve(work, index, sender, pipes)
@@ -58,7 +71,7 @@ def receive(pipe: Connection) -> Any:
     try:
         message = pipe.recv()
     except (EOFError, OSError):
-        raise MemoryError("A training process was killed.") from None
+        raise ForkKilledError("A training process was killed.") from None
     if isinstance(message, BaseException):
         raise message
     return message
@@ -70,10 +83,22 @@ def _serve(
     global _in_fork
     try:
         _in_fork = True
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
         for pipe in others:
             pipe.close()
         work(index, sender.send)
     except Exception as error:
-        sender.send(error)
+        sender.send(_portable(error))
     finally:
         os._exit(0)
+
+
+def _portable(error: Exception) -> Exception:
+    """Keep the traceback, which pickling drops, and stand in for an error that does not pickle."""
+    trace = "".join(traceback.format_exception(error))
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(trace)
+    copy.add_note(trace)
+    return copy

@@ -41,6 +41,10 @@ def overridden(recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
     for field in ("data", "test", "start_from"):
         if field in overrides:
             raise InvalidInputError(f"The recipe's field {field} cannot be overridden here.")
+    if "stages" in overrides and overrides.keys() & set(_DERIVED_KINDS):
+        raise InvalidInputError(
+            "structured and refinement change derived stages, which stages replaces."
+        )
     fields = recipe.model_dump()
     for kind in _DERIVED_KINDS:
         if not isinstance(changes := overrides.get(kind, {}), dict):

@@ -1,4 +1,4 @@
-"""A recipe: every choice that a training run makes. docs/training.md explains the fields."""
+"""A recipe: every choice that a training run makes. docs/recipes.md explains the fields."""
 
 from typing import Annotated, Literal
 

@@ -89,7 +89,8 @@ def train(recipe: Recipe, datasets: Mapping[str, Dataset], run: Run) -> Trained:
             name = f"stage {number}: {stage_recipe.kind}"
             span = span.named(name)
             learn = partial(_learn_stage, stage_recipe, pipeline, material, checks, span)
-            stage, notes = checkpoints.step(name, (stage_recipe, recipe.ruler, recipe.start), learn)
+            settings = (stage_recipe, recipe.ruler, recipe.start, quick)
+            stage, notes = checkpoints.step(name, settings, learn)
             after = advanced(pipeline, checks, stage)
             error = mean_error(material, after)
             optional = isinstance(stage_recipe, RefinementRecipe) and stage_recipe.optional

@@ -39,7 +39,9 @@ def ridge_layers(
     # A wild start would sway least squares, so it counts as it would under the mean distance.
     emphasis = 1 / np.hypot(1, lengths.mean(axis=1) / np.median(lengths.mean(axis=1)))
     emphasis /= emphasis.sum()
-    targets = np.c_[table.moves.view(np.float32), _DOUBT_GAIN * np.log(lengths + 0.01)]
+    # A guessed point asks for little of its move, so that later stages settle on the labelled ones.
+    moves = table.moves * (table.weights / table.weights.max(axis=1, keepdims=True))
+    targets = np.c_[moves.view(np.float32), _DOUBT_GAIN * np.log(lengths + 0.01)]
     bias = emphasis @ targets
     targets -= bias
 
