@@ -15,7 +15,9 @@ SAME_FACE = (0.35, 0.7)
 # Between steps only near-copies go, as the next step may tell neighbours apart.
 _SAME_WINDOW = 0.55
 # A caller's window that the verifier moves by more than this share gets another look.
-_SETTLED, _ROUGHLY_SETTLED = 0.2, 0.4
+_SETTLED = 0.2
+# A quick inspection allows more, once the log-odds say that a face is there.
+_ROUGHLY_SETTLED, _SURE = 0.4, 2.5
 _MOST_LOOKS = 3
 # In log-odds: a second look hardly ever raises a score by more.
 _MOST_GAINED = 4.0
@@ -67,14 +69,15 @@ class Cascade:
     def inspect(self, image: Mipmap, window: Window, quick: bool = False) -> tuple[Window, float]:
         if not self.verifiers:
             return self._rescan(image, window)
+        gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)
         for _ in range(_MOST_LOOKS):
             one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
             found = self.verifiers[0 if quick else -1](image, one)
             before, (window,) = window, found.windows()
-            if window.gap(before) < (_ROUGHLY_SETTLED if quick else _SETTLED):
+            log_odds = float(found.scores[0]) * gain + shift
+            if window.gap(before) < (_ROUGHLY_SETTLED if quick and log_odds > _SURE else _SETTLED):
                 break
-        gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)
-        return window, float(found.scores[0]) * gain + shift
+        return window, log_odds
 
     def _rescan(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return the scanner's best window nearby, which knows the roll, if it is a likely one."""
