@@ -36,7 +36,7 @@ def test_from_upload_to_promotion(server, dataset, data_dir, tmp_path):
     assert events[-1]["result"] == {"model": "beetles", "version": 1}
     assert len(second["history"]) == 2
     assert second["validation_error"] == second["history"][-1]["error"]
-    assert not list(data_dir.glob("jobs/work/*"))
+    assert not list(data_dir.glob("jobs/running/*"))
 
     model = server.get("/v1/models/beetles").json()
     assert model["current"] == 1

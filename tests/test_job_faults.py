@@ -47,7 +47,9 @@ def test_a_job_outlives_its_worker_and_its_server(beetles, data_dir, tmp_path):
     with server_and_process(tmp_path / "log") as (server, process):
         job = submit(server, upload(server, beetles), THREE_STAGES)
         in_stage(server, job, "stage 2")
-        first_step = {f: f.stat().st_mtime_ns for f in data_dir.glob("jobs/work/*/checkpoints/*")}
+        first_step = {
+            f: f.stat().st_mtime_ns for f in data_dir.glob("jobs/running/*/checkpoints/*")
+        }
         kill_with_descendants_watched(*children(process.pid))
         before = in_stage(server, job, "stage 3")
         assert first_step
@@ -57,7 +59,7 @@ def test_a_job_outlives_its_worker_and_its_server(beetles, data_dir, tmp_path):
         assert server.get(f"/v1/jobs/{job}").json()["progress"] >= before["progress"]
         assert ended(server, job)["result"] == {"model": "beetles", "version": 1}
         assert versions(server) == [1]
-    assert not list(data_dir.glob("jobs/work/*"))
+    assert not list(data_dir.glob("jobs/running/*"))
 
 
 def test_a_job_that_is_killed_in_every_stage_publishes_one_version(beetles, tmp_path):
@@ -113,7 +115,7 @@ def test_a_running_job_is_cancelled_within_two_seconds(server, beetles, data_dir
         (attempt,) = children(worker.pid)
         began = time.monotonic()
         assert server.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
-        wait_for(lambda: not is_alive(attempt) and not list(data_dir.glob("jobs/work/*")))
+        wait_for(lambda: not is_alive(attempt) and not list(data_dir.glob("jobs/running/*")))
         assert time.monotonic() - began < 2
         assert ended(server, submit(server, dataset))["result"]["version"] == 1
 

@@ -36,4 +36,4 @@ def workspaces(data_dir: Path) -> list[Workspace]:
 
 
 def _root(data_dir: Path) -> Path:
-    return data_dir.absolute() / "jobs" / "work"
+    return data_dir.absolute() / "jobs" / "running"
