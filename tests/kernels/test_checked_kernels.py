@@ -8,7 +8,7 @@ from pathlib import Path
 CHECKED = (
     "test_warp_kernels.py",
     "test_lbp_kernels.py::test_codes_compare_eight_blocks_with_the_middle_one",
-    "test_linear_kernels.py::test_dense",
+    "test_linear_kernels.py",
     "test_maxsum_kernels.py::test_best_places_equal_brute_force",
 )
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from canthus.kernels.geometry import align, bounds, correct, follow, project, realign, suppress
+from canthus.kernels.geometry import align, bounds, follow, project, realign
+from canthus.kernels.suppression import suppress
 
 
 @pytest.fixture
@@ -64,14 +65,16 @@ def test_bounds_stay_within_the_limit():
 def test_suppress_is_greedy_and_stable(points, count, overlap, cover):
     rng = np.random.default_rng(1)
     squares = 20 * points(count), rng.uniform(10, 29, count), rng.integers(0, 9, count) / 8
-    assert suppress(*squares, overlap, cover).tolist() == slow_suppress(*squares, overlap, cover)
+    centres, sizes, scores = squares
+    expected = [index for index in slow_suppress(*squares, overlap, cover) if scores[index] > 0]
+    assert suppress(centres, sizes * 1j, scores, 0.0, overlap, cover).tolist() == expected
 
 
 @pytest.mark.parametrize("inside", [35 + 0j, -35 + 0j, 35j])
 def test_a_covered_square_goes_unless_it_is_the_better_one_and_far_smaller(inside):
     for size, score, kept in ((10.0, 2.0, [0, 1]), (10.0, 0.5, [1]), (34.0, 2.0, [0])):
-        squares = np.array([inside, 0j]), np.array([size, 100.0]), np.array([score, 1.0])
-        assert suppress(*squares, 0.35, 0.7).tolist() == kept
+        squares = np.array([inside, 0j]), np.array([size, 100j]), np.array([score, 1.0])
+        assert suppress(*squares, 0.0, 0.35, 0.7).tolist() == kept
 
 
 def test_follow_keeps_placed_points_and_carries_the_others(points):
@@ -84,16 +87,6 @@ def test_follow_keeps_placed_points_and_carries_the_others(points):
     np.testing.assert_allclose(shape[1::2], origin + axis * mean[1::2])
     np.testing.assert_array_equal(point_cues[[4, 0, 2]], cues[[0, 2, 3]])
     assert (point_cues[1::2] == cues.mean(axis=0)).all()
-
-
-def test_correct_moves_in_the_windows_own_axes_within_limits():
-    outputs = np.zeros((3, 16), np.float32)
-    outputs[:, :5] = (7, 0.5, -0.25, np.log(2), 0.5), (-3, 9, -9, np.inf, -4), (0, *[np.nan] * 4)
-    centres, axes, scores = correct(np.full(3, 100 + 50j), np.full(3, 20j), outputs)
-    np.testing.assert_allclose(centres[:2], [105 + 60j, 120 + 70j])
-    np.testing.assert_allclose(axes[:2], [40j * np.exp(0.5j), 20j * np.exp(1 - 1j)], rtol=1e-6)
-    assert np.isfinite([centres[2], axes[2]]).all()
-    assert scores.tolist() == [7, -3, 0]
 
 
 def test_project_counts_the_outer_half_pixel_as_inside():

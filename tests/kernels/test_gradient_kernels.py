@@ -6,7 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import map_coordinates
 
 from canthus.kernels import gradients
-from canthus.kernels.gradients import DESCRIPTOR_BINS, LOBE, NOISE, PLANE_BINS
+from canthus.kernels.gradients import DESCRIPTOR_BINS, LOBE, NOISE, PLANE_BINS, PLANE_UNIT
+from canthus.kernels.linear import filter_planes
 from canthus.kernels.maxsum import NEVER
 from canthus.pipeline.parts.appearance import Hog
 
@@ -37,7 +38,8 @@ def test_hog_planes(cell, shape):
     corners = slow_corners(frame, cell, PLANE_BINS)
     mass = sliding_window_view(corners.sum(axis=2), (3, 3)).mean(axis=(2, 3))
     expected = corners[1:-1, 1:-1].transpose(2, 0, 1) / (mass + cell**2 * NOISE)
-    np.testing.assert_allclose(gradients.hog_planes(frame, cell) ** 2, expected, atol=1e-5)
+    planes = np.moveaxis(gradients.hog_planes(frame, cell), -1, 1).reshape(expected.shape)
+    np.testing.assert_allclose(planes, np.sqrt(expected).clip(max=1.5) / PLANE_UNIT, atol=0.6)
 
 
 def test_a_flat_frame_has_no_gradients():
@@ -51,13 +53,13 @@ def test_a_flat_frame_has_no_gradients():
 )
 def test_filter_planes(parts, side, height, width):
     rng = np.random.default_rng(0)
-    planes = rng.random((PLANE_BINS, height, width), np.float32)
-    filters = rng.standard_normal((parts, PLANE_BINS, side, side), np.float32)
-    scores = gradients.filter_planes(planes, filters.ravel(), side)
+    planes = rng.integers(0, 128, (4, height, width, 4), np.uint8)
+    filters = rng.integers(-128, 128, (parts, 4, side, side, 4), np.int8)
+    scores = filter_planes(planes, filters, 0.5)
     patches = sliding_window_view(planes, (side, side), axis=(1, 2))
-    expected, columns = np.einsum("cyxij,pcij->pyx", patches, filters), width - side + 1
+    expected, columns = np.einsum("cyxqij,pcijq->pyx", patches / 2, filters), width - side + 1
     assert len(scores) > parts
-    np.testing.assert_allclose(scores[:parts, :, :columns], expected, atol=1e-4)
+    np.testing.assert_array_equal(scores[:parts, :, :columns], expected)
     assert (scores[:parts, :, columns:] == np.float32(NEVER)).all()
 
 
@@ -95,8 +97,11 @@ def test_hog_scores_are_its_features_times_its_weights(cell, side, places):
     weights = rng.standard_normal(hog.size, np.float32)
     chosen = np.array([(0, 0), rng.integers(places), np.subtract(places, 1)])
     indices, values = hog.features(encoded, chosen)
-    total = hog.score(encoded, weights, regions)[np.arange(3), chosen[:, 1], chosen[:, 0]].sum()
-    assert total == pytest.approx(weights[indices] @ values, abs=1e-3)
+    scores = hog.score(encoded, hog.for_scoring(weights), regions)
+    total = scores[np.arange(3), chosen[:, 1], chosen[:, 0]].sum()
+    assert total == pytest.approx(
+        weights[indices] @ values, abs=0.04 * float(np.linalg.norm(values))
+    )
 
 
 @pytest.mark.parametrize(("cell", "side"), [(4, 3), (3, 2), (5, 1)])
@@ -104,8 +109,9 @@ def test_mirrored_filters_answer_a_mirrored_frame_alike(cell, side):
     hog, regions = Hog(2, cell, side), np.tile((0, 0, 9, 5), (2, 1))
     frame = noise(*hog.frame_for(regions)[1:])
     weights = np.random.default_rng(1).standard_normal(hog.size, np.float32)
-    scores = hog.score(hog.encode(frame), weights, regions)[:2, :, :9]
-    flipped = hog.score(hog.encode(frame[:, ::-1].copy()), hog.mirrored(weights), regions)
-    np.testing.assert_allclose(flipped[:2, :, 8::-1], scores, atol=5e-3)
+    scores = hog.score(hog.encode(frame), hog.for_scoring(weights), regions)[:2, :, :9]
+    mirrored = hog.for_scoring(hog.mirrored(weights))
+    flipped = hog.score(hog.encode(frame[:, ::-1].copy()), mirrored, regions)
+    np.testing.assert_allclose(flipped[:2, :, 8::-1], scores, atol=0.05)
     # Places mirror as the pixels that they stand for do.
     assert 2 * hog.offset + 8 * hog.stride == frame.shape[1] - 1

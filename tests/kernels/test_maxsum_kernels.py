@@ -35,8 +35,8 @@ def believed(trees):
     for span in spans:
         parents[span][1:] += span.start
     beliefs = np.concatenate((scores, np.full_like(scores[:1], np.nan)))
-    maxsum.pass_messages(beliefs, parents, regions, reach, springs)
-    return (beliefs, parents, regions, reach, springs), spans
+    maxsum.pass_messages(beliefs, (parents, regions, reach, springs))
+    return (beliefs, (parents, regions, reach, springs)), spans
 
 
 def every_total(tree):
@@ -70,7 +70,8 @@ def test_peaks_are_the_local_maxima_of_brute_force(size):
         best = maps.max(axis=0)
         ys, xs = np.nonzero((best == maximum_filter(best, 3, mode="nearest")) & (best > 0.5))
         forest, spans = believed(trees)
-        scores, views, places = maxsum.peaks(*forest, biases, 0.5)
+        scores, roots = maxsum.summits(*forest, biases, 0.5)
+        views, places = maxsum.placements(*forest, roots)
         np.testing.assert_allclose(scores, best[ys, xs], atol=1e-4)
         np.testing.assert_array_equal(views, maps.argmax(axis=0)[ys, xs])
         for x, y, view, found in zip(xs, ys, views, places, strict=True):
@@ -79,6 +80,20 @@ def test_peaks_are_the_local_maxima_of_brute_force(size):
             expected = np.zeros_like(found)
             expected[spans[view]] = options[rooted][totals[rooted].argmax()]
             np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("size", SIZES[:3], ids=str)
+def test_the_best_tree_is_that_of_brute_force(size):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        trees, biases = [random_tree(rng, *size) for _ in range(3)], rng.normal(size=3)
+        tried = [every_total(tree) for tree in trees]
+        (beliefs, forest), _ = believed(trees)
+        beliefs[:-1] = np.concatenate([tree[0] for tree in trees])
+        best, points, _ = maxsum.best_tree(beliefs, forest, biases, 1e9)
+        assert best == np.argmax([totals.max() for _, totals in tried] + biases)
+        options, totals = tried[best]
+        np.testing.assert_allclose(points, options[totals.argmax()] @ (1, 1j), atol=1e-6)
 
 
 def lone_part(scores):
@@ -96,7 +111,7 @@ def lone_part(scores):
 def test_a_plateau_gives_one_peak():
     scores = np.zeros((6, 7))
     scores[2:4, 3:6] = 1
-    assert maxsum.peaks(*lone_part(scores), np.zeros(1), 0.5)[0].tolist() == [1]
+    assert maxsum.summits(*lone_part(scores), np.zeros(1), 0.5)[0].tolist() == [1]
 
 
 def test_regions_are_cut_to_the_score_maps():
@@ -120,7 +135,7 @@ def test_hopeless_trees_still_keep_to_their_regions(fill, reach):
     forest, _ = believed([(scores, np.array([-1, 0, 1]), regions, np.tile(reach, (3, 1)), springs)])
     _, places = maxsum.best_places(*forest)
     assert ((regions[:, :2] <= places) & (places < regions[:, 2:])).all()
-    points, _ = maxsum.soften(*forest, places, 1.0)
+    points, _ = maxsum.soften(*forest, places, 0, 3, 1.0)
     assert not (np.abs(points - places @ (1, 1j)) > 3).any()
 
 
@@ -129,7 +144,7 @@ def test_soften_recovers_a_peak_between_places(peak):
     grid = np.arange(17) + 1j * np.arange(9)[:, None]
     forest = lone_part(3 - np.abs(grid - peak) ** 2 / 4)
     (best,), places = maxsum.best_places(*forest)
-    (point,), ((height, spread),) = maxsum.soften(*forest, places, 4.0)
+    (point,), ((height, spread),) = maxsum.soften(*forest, places, 0, 1, 4.0)
     assert point == pytest.approx(peak, abs=0.01)
     assert height == pytest.approx(4 * best)
     assert spread == pytest.approx(1, abs=0.03)  # a variance of a half along each axis
@@ -141,7 +156,7 @@ def test_soften_follows_the_spring_where_a_part_sees_nothing():
     regions, reach = np.tile((0, 0, 17, 11), (2, 1)), np.tile((0, -3, 7, 6), (2, 1))
     springs = np.tile(np.float32((0.6, -0.4, -1, -1)), (2, 1))
     forest, _ = believed([(scores, np.array([-1, 0]), regions, reach, springs)])
-    points, _ = maxsum.soften(*forest, maxsum.best_places(*forest)[1], 1.0)
+    points, _ = maxsum.soften(*forest, maxsum.best_places(*forest)[1], 0, 2, 1.0)
     np.testing.assert_allclose(points, [5 + 4j, 8.3 + 4.8j], atol=0.01)
 
 

@@ -32,8 +32,8 @@ def test_the_best_placement_equals_brute_force(seed):
         offsets = (options - corners)[:, :, ::-1]
         totals += costs[*offsets[:, parent].T, *offsets[:, part].T]
 
-    (best,), places = table.maximise(scores, weights)
+    (best,), places = table.maximise(scores.copy(), weights)
     assert best == pytest.approx(totals.max(), abs=1e-4)
     np.testing.assert_array_equal(places, options[totals.argmax()])
-    softened, _ = table.soften(scores, weights, places, 1e9)
+    _, softened, _ = table.best_tree(scores, weights, np.zeros(1), 1e9)
     np.testing.assert_allclose(softened, places @ (1, 1j), atol=1e-6)

@@ -56,7 +56,9 @@ def lbp_scores(codes: Grey, strips: Ints, table: Array, regions: Ints) -> Floats
     _, height, width = codes.shape
     scores = np.empty((len(regions) + 1, height, width), np.float32)
     for part, (x0, y0, x1, y1) in enumerate(regions):
-        scores[part, y0:y1, x0:x1] = 0
+        for y in range(y0, y1):
+            for x in range(x0, x1):
+                scores[part, y, x] = 0
     zero = load(table, 0, STRIP) * 0
     for part, level, left, top, rows, columns, first_row in strips:
         x0, y0, x1, y1 = regions[part]

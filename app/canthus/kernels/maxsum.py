@@ -10,30 +10,33 @@ middle of the reach.
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from canthus.arrays import Floats, Ints, Points
-from canthus.kernels.compiler import inlined, kernel
-from canthus.kernels.simd import LANES, at, first_lanes, load, maximum, splat, store
+from canthus.kernels.compiler import brief_kernel, helper, kernel, small
+from canthus.kernels.simd import LANES, at, exceeding, first_lanes, load, maximum, splat, store
 
 # Finite, so that sums and products of it never give NaN.
 NEVER = -1e20
 # A spring along one axis: where it rests, and its linear and quadratic weights.
 Tether = tuple[Any, Any, Any]
+# parents, regions, reach and springs.
+Forest = tuple[Ints, Ints, Ints, Floats]
 
 
-@inlined
+@small
 def _region(regions: Ints, part: int, scores: Floats) -> tuple[int, int, int, int]:
     right, bottom = min(regions[part, 2], scores.shape[2]), min(regions[part, 3], scores.shape[1])
     return regions[part, 0], regions[part, 1], right, bottom
 
 
-@inlined
+@small
 def _tether(reach: Ints, springs: Floats, part: int, axis: int, parent_at: int) -> Tether:
     rest = parent_at + (reach[part, axis] + reach[part, axis + 2] - 1) / 2
     return rest, np.float64(springs[part, axis]), np.float64(springs[part, axis + 2])
 
 
-@inlined
+@small
 def _pull(tether: Tether, place: int) -> float:
     rest, linear, quadratic = tether
     pull: float = (linear + quadratic * (place - rest)) * (place - rest)
@@ -41,10 +44,9 @@ def _pull(tether: Tether, place: int) -> float:
 
 
 @kernel
-def pass_messages(
-    scores: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats
-) -> None:
+def pass_messages(scores: Floats, forest: Forest) -> None:
     """Add to each part's scores, in place, the best that its subtree can do from each place."""
+    parents, regions, reach, springs = forest
     _, height, width = scores.shape
     widest = 1
     for x0, y0, x1, y1 in reach:
@@ -66,8 +68,11 @@ def pass_messages(
         # The springs are separable: first the best row, for each column that the parent can reach.
         first = x0 + dx0
         start, end = max(left, first), min(right, x1 + dx1 - 1)
+        needed = x1 - x0 + dx1 - dx0 + LANES - 1
         for y in range(y0, y1):
-            for x in range(0, x1 - x0 + dx1 - dx0 + LANES - 1, LANES):
+            for x in range(0, min(start - first, needed), LANES):
+                store(partial, y * pitch + x, never)
+            for x in range(max(end - first, 0), needed, LANES):
                 store(partial, y * pitch + x, never)
             for x in range(start, end, LANES):
                 best = never
@@ -85,17 +90,12 @@ def pass_messages(
                 store(scores, place, load(scores, place, LANES) + first_lanes(best, x1 - x, 0))
 
 
-@inlined
+@small
 def _choices(
-    beliefs: Floats,
-    parents: Ints,
-    regions: Ints,
-    reach: Ints,
-    springs: Floats,
-    places: Ints,
-    part: int,
+    beliefs: Floats, forest: Forest, places: Ints, part: int
 ) -> tuple[tuple[int, int, int, int], Tether, Tether]:
     """Where a part may lie, given its parent's place, and what holds it there along x and y."""
+    parents, regions, reach, springs = forest
     x0, y0, x1, y1 = _region(regions, part, beliefs)
     along_x = along_y = (0.0, 0.0, 0.0)
     if parents[part] >= 0:
@@ -106,25 +106,24 @@ def _choices(
     return (x0, y0, x1, y1), along_x, along_y
 
 
-@kernel
-def _descend(
-    beliefs: Floats,
-    parents: Ints,
-    regions: Ints,
-    reach: Ints,
-    springs: Floats,
-    places: Ints,
-    first: int,
-) -> None:
-    """Place the parts from `first` to the end of its tree, each at its best given its parent."""
+@helper
+def _starts(parents: Ints) -> Ints:
+    """Return each tree's first part, and then the number of parts."""
+    starts, count = np.empty(len(parents) + 1, np.int64), 0
+    for part, parent in enumerate(parents):
+        starts[count] = part
+        count += parent < 0
+    starts[count] = len(parents)
+    return starts[: count + 1]
+
+
+@helper
+def _descend(beliefs: Floats, forest: Forest, places: Ints, first: int, end: int) -> None:
+    """Place the parts from `first` up to `end`, each at its best given its parent."""
     _, height, width = beliefs.shape
-    for part in range(first, len(parents)):
-        if part > first and parents[part] < 0:
-            break
-        allowed, along_x, along_y = _choices(
-            beliefs, parents, regions, reach, springs, places, part
-        )
-        best, best_x, best_y = -np.inf, regions[part, 0], regions[part, 1]
+    for part in range(first, end):
+        allowed, along_x, along_y = _choices(beliefs, forest, places, part)
+        best, best_x, best_y = -np.inf, forest[1][part, 0], forest[1][part, 1]
         for y in range(allowed[1], allowed[3]):
             row, pull = (part * height + y) * width, _pull(along_y, y)
             for x in range(allowed[0], allowed[2]):
@@ -135,38 +134,28 @@ def _descend(
 
 
 @kernel
-def best_places(
-    beliefs: Floats, parents: Ints, regions: Ints, reach: Ints, springs: Floats
-) -> tuple[Floats, Ints]:
+def best_places(beliefs: Floats, forest: Forest) -> tuple[Floats, Ints]:
     """After `pass_messages`: each tree's best score, and (parts, 2) x and y that reach it."""
-    roots = np.flatnonzero(parents < 0)
-    totals, places = np.empty(len(roots)), np.empty((len(parents), 2), np.int64)
-    for tree, root in enumerate(roots):
-        _descend(beliefs, parents, regions, reach, springs, places, int(root))
+    starts = _starts(forest[0])
+    totals, places = np.empty(len(starts) - 1), np.empty((starts[-1], 2), np.int64)
+    _descend(beliefs, forest, places, starts[0], starts[-1])
+    for tree, root in enumerate(starts[:-1]):
         totals[tree] = beliefs[root, places[root, 1], places[root, 0]]
     return totals, places
 
 
-@kernel
+@brief_kernel
 def soften(
-    beliefs: Floats,
-    parents: Ints,
-    regions: Ints,
-    reach: Ints,
-    springs: Floats,
-    places: Ints,
-    sharpness: float,
+    beliefs: Floats, forest: Forest, places: Ints, first: int, end: int, sharpness: float
 ) -> tuple[Points, Floats]:
-    """Return each part's soft-argmax within two steps of its place, and (parts, 2) cues.
+    """Return the soft-argmax within two steps of each place from `first` up to `end`, and cues.
 
-    The cues are the peak's height and the spread about the soft-argmax.
+    Those are (parts, 2): the peak's height and the spread about the soft-argmax.
     """
-    points, cues = np.empty(len(parents), np.complex128), np.empty((len(parents), 2), np.float32)
-    for part, (peak_x, peak_y) in enumerate(places):
-        allowed, along_x, along_y = _choices(
-            beliefs, parents, regions, reach, springs, places, part
-        )
-        x0, y0, x1, y1 = allowed
+    points, cues = np.empty(end - first, np.complex128), np.empty((end - first, 2), np.float32)
+    for part in range(first, end):
+        peak_x, peak_y = places[part, 0], places[part, 1]
+        (x0, y0, x1, y1), along_x, along_y = _choices(beliefs, forest, places, part)
         peak = beliefs[part, peak_y, peak_x] + _pull(along_x, peak_x) + _pull(along_y, peak_y)
         mass, shift, square = 1e-9, 0j, 0.0
         for y in range(max(y0, peak_y - 2), min(y1, peak_y + 3)):
@@ -176,63 +165,84 @@ def soften(
                 mass += weight
                 shift += weight * complex(x - peak_x, y - peak_y)
                 square += weight * ((x - peak_x) ** 2 + (y - peak_y) ** 2)
-        shift /= mass
-        points[part] = complex(peak_x, peak_y) + shift
-        cues[part, 0] = min(max(peak * sharpness, -1e3), 1e3)
-        cues[part, 1] = square / mass - shift.real**2 - shift.imag**2
+        shift *= 1 / mass
+        points[part - first] = complex(peak_x, peak_y) + shift
+        cues[part - first, 0] = min(max(peak * sharpness, -1e3), 1e3)
+        cues[part - first, 1] = square / mass - shift.real**2 - shift.imag**2
     return points, cues
 
 
 @kernel
-def peaks(
-    beliefs: Floats,
-    parents: Ints,
-    regions: Ints,
-    reach: Ints,
-    springs: Floats,
-    biases: Floats,
-    threshold: float,
-) -> tuple[Floats, Ints, Ints]:
+def best_tree(
+    scores: Floats, forest: Forest, biases: Floats, sharpness: float
+) -> tuple[int, Points, Floats]:
+    """Return the tree that scores best, with its `soften`ed places and their cues."""
+    pass_messages(scores, forest)
+    starts = _starts(forest[0])
+    best, best_total, places = 0, -np.inf, np.empty((starts[-1], 2), np.int64)
+    for tree, root in enumerate(starts[:-1]):
+        _descend(scores, forest, places, root, root + 1)
+        total = scores[root, places[root, 1], places[root, 0]] + biases[tree]
+        if total > best_total:
+            best, best_total = tree, total
+    _descend(scores, forest, places, starts[best] + 1, starts[best + 1])
+    points, cues = soften(scores, forest, places, starts[best], starts[best + 1], sharpness)
+    return best, points, cues
+
+
+@kernel
+def summits(
+    beliefs: Floats, forest: Forest, biases: Floats, threshold: float
+) -> tuple[Floats, Ints]:
     """After `pass_messages`: the local maxima over `threshold` of the best tree's score.
 
-    Returns their scores, trees and (n, parts, 2) places, which are 0 for the other trees' parts.
+    Returns their scores, and (n, 3) trees and their roots' x and y.
     """
     _, height, width = beliefs.shape
-    roots = np.flatnonzero(parents < 0)
-    best = np.full((height + 2, width + 2), NEVER, np.float32)
-    for tree, root in enumerate(roots):
-        x0, y0, x1, y1 = _region(regions, int(root), beliefs)
-        bias = np.float32(biases[tree])
-        for y in range(y0, y1):
-            row, scores = best[y + 1, x0 + 1 :], beliefs[root, y, x0:x1]
-            for x in range(len(scores)):
-                row[x] = max(row[x], scores[x] + bias)
-    found = []
-    pitch = width + 2
-    for place in range(pitch + 1, best.size - pitch - 1):
-        value = at(best, place)
-        if value > threshold:
-            before = after = np.float32(NEVER)
-            for step in (1, pitch - 1, pitch, pitch + 1):
-                before, after = (
-                    max(before, at(best, place - step)),
-                    max(after, at(best, place + step)),
-                )
-            if value > before and value >= after:
-                found.append(place)
-    totals, trees = np.full(len(found), NEVER), np.zeros(len(found), np.int64)
-    places = np.zeros((len(found), len(parents), 2), np.int64)
-    for index, place in enumerate(found):
-        x, y = place % pitch - 1, place // pitch - 1
-        for tree, root in enumerate(roots):
-            x0, y0, x1, y1 = _region(regions, int(root), beliefs)
-            if x0 <= x < x1 and y0 <= y < y1 and beliefs[root, y, x] + biases[tree] > totals[index]:
-                totals[index], trees[index] = beliefs[root, y, x] + biases[tree], tree
-        root = roots[trees[index]]
-        places[index, root, 0], places[index, root, 1] = x, y
-        if root + 1 < len(parents) and parents[root + 1] >= 0:
-            _descend(beliefs, parents, regions, reach, springs, places[index], root + 1)
-    return totals, trees, places
+    starts, regions, pitch = _starts(forest[0]), forest[1], width + 1
+    best = np.empty((height + 2) * pitch + 2 * LANES + 2, np.float32)
+    for place in range(len(best)):
+        best[place] = NEVER
+    for tree, root in enumerate(starts[:-1]):
+        x0, y0, x1, y1 = _region(regions, root, beliefs)
+        for x in range(x0, x1, LANES):
+            for y in range(y0, y1):
+                own = load(beliefs, (root * height + y) * width + x, LANES) + biases[tree]
+                place = (y + 1) * pitch + x + 1
+                own = first_lanes(own, x1 - x, NEVER)
+                store(best, place, maximum(own, load(best, place, LANES)))
+    most = (height + 1) // 2 * (pitch // 2)
+    totals, roots, count = np.empty(most), np.empty((most, 3), np.int64), 0
+    for first in range(pitch + 1, (height + 1) * pitch, LANES):
+        before, after = splat(max(threshold, NEVER / 2), LANES), splat(NEVER, LANES)
+        for step in (1, pitch - 1, pitch, pitch + 1):
+            before = maximum(load(best, first - step, LANES), before)
+            after = maximum(load(best, first + step, LANES), after)
+        values = load(best, first, LANES)
+        lanes = exceeding(values, before) & ~exceeding(after, values)
+        while lanes:
+            place = first + trailing_zeros(lanes) - pitch - 1
+            lanes &= lanes - 1
+            x, y = place % pitch, place // pitch
+            totals[count], roots[count, 0], roots[count, 1], roots[count, 2] = -np.inf, 0, x, y
+            for tree, root in enumerate(starts[:-1]):
+                x0, y0, x1, y1 = _region(regions, root, beliefs)
+                total = beliefs[root, y, x] + biases[tree]
+                if x0 <= x < x1 and y0 <= y < y1 and total > totals[count]:
+                    totals[count], roots[count, 0] = total, tree
+            count += 1
+    return totals[:count], roots[:count]
+
+
+@kernel
+def placements(beliefs: Floats, forest: Forest, roots: Ints) -> tuple[Ints, Ints]:
+    """Return the trees and (n, parts, 2) places of `summits`. Other trees' parts lie at 0."""
+    starts = _starts(forest[0])
+    trees, places = np.empty(len(roots), np.int64), np.zeros((len(roots), starts[-1], 2), np.int64)
+    for index, (tree, x, y) in enumerate(roots):
+        trees[index], places[index, starts[tree], 0], places[index, starts[tree], 1] = tree, x, y
+        _descend(beliefs, forest, places[index], starts[tree] + 1, starts[tree + 1])
+    return trees, places
 
 
 @kernel

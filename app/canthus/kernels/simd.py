@@ -12,12 +12,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_SWITCHES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = frozenset(switch[1:] for switch in _SWITCHES.split(",") if switch.startswith("+"))
 # For kernels that fill the register file, and would spill if each vector took two registers.
-REGISTER_LANES = 16 if "+avx512f" in _FEATURES else 8
+REGISTER_LANES = 16 if "avx512f" in FEATURES else 8
 
 _INT32 = ir.IntType(32)
 _FUSE = ("contract",)
@@ -54,7 +55,7 @@ def _convert(builder: Any, value: Any, source: Any, target: Any, target_ir: Any)
     return (builder.sext if source.signed else builder.zext)(value, target_ir)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(_INT32, len(order)), order)
     return builder.shuffle_vector(first, second, mask)
 
@@ -65,10 +66,10 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
         return _convert(builder, value, kind.dtype, vector.dtype, vector_ir)
     scalar = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(ir.Constant(vector_ir, None), scalar, _INT32(0))
-    return _shuffle(builder, first, first, [0] * vector.count)
+    return shuffle(builder, first, first, [0] * vector.count)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, values[0])
     index = context.cast(builder, values[1], index_type, types.intp)
@@ -85,7 +86,7 @@ def load(_: Any, array: Any, index: Any, count: Any) -> Any:
     vector = Vector(_lane_type(array.dtype), count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, memory = _address(context, builder, signature, values, vector.count)
+        address, memory = address_of(context, builder, signature, values, vector.count)
         loaded = builder.load(address, align=1, typ=memory)
         return _convert(builder, loaded, array.dtype, vector.dtype, context.get_value_type(vector))
 
@@ -97,7 +98,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write every lane from `index` on, in the array's type."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, memory = _address(context, builder, signature, values, vector.count)
+        address, memory = address_of(context, builder, signature, values, vector.count)
         builder.store(_convert(builder, values[2], vector.dtype, array.dtype, memory), address, 1)
 
     return types.none(array, index, vector), emit
@@ -108,7 +109,7 @@ def at(_: Any, array: Any, index: Any) -> Any:
     """One element by flat index, without the test for a negative one."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, memory = _address(context, builder, signature, values, 1)
+        address, memory = address_of(context, builder, signature, values, 1)
         scalar = builder.bitcast(address, memory.element.as_pointer())
         return builder.load(scalar, typ=memory.element)
 
@@ -116,25 +117,53 @@ def at(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def gather_pairs(_: Any, array: Any, start: Any, offsets: Any) -> Any:
-    """The bytes at `start + offsets` and the bytes after those, as two float vectors."""
-    vector = Vector(types.float32, offsets.count)
+def pair_at(_: Any, array: Any, index: Any) -> Any:
+    """Two bytes as one number, the first one lowest."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        short = ir.IntType(16)
-        pairs = ir.Constant(ir.VectorType(short, vector.count), None)
-        for position in map(_INT32, range(vector.count)):
-            offset = builder.zext(builder.extract_element(values[2], position), values[1].type)
-            where = (values[0], builder.add(values[1], offset))
-            address, _ = _address(context, builder, signature, where, 2)
-            pair = builder.load(builder.bitcast(address, short.as_pointer()), align=1, typ=short)
-            pairs = builder.insert_element(pairs, pair, position)
-        both = builder.zext(pairs, ir.VectorType(_INT32, vector.count))
-        halves = builder.and_(both, both.type(255)), builder.lshr(both, both.type(8))
-        floats = [builder.sitofp(half, context.get_value_type(vector)) for half in halves]
-        return context.make_tuple(builder, signature.return_type, floats)
+        address, memory = address_of(context, builder, signature, values, 2)
+        pair = builder.load(address, align=1, typ=memory)
+        return builder.zext(builder.bitcast(pair, ir.IntType(16)), _INT32)
 
-    return types.UniTuple(vector, 2)(array, types.intp, offsets), emit
+    return types.uint32(array, index), emit
+
+
+@intrinsic
+def pair_sums(_: Any, array: Any, index: Any) -> Any:
+    """The sums of 2 * LANES pairs of bytes."""
+    vector = Vector(types.int32, 2 * LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, memory = address_of(context, builder, signature, values, 2 * vector.count)
+        shorts = ir.VectorType(ir.IntType(16), vector.count)
+        pairs = builder.bitcast(builder.load(address, align=1, typ=memory), shorts)
+        sums = builder.add(builder.and_(pairs, shorts(255)), builder.lshr(pairs, shorts(8)))
+        return builder.zext(sums, context.get_value_type(vector))
+
+    return vector(array, index), emit
+
+
+@intrinsic(prefer_literal=True)
+def bits_of(_: Any, vector: Any, first: Any, count: Any) -> Any:
+    """The number that some bits of each lane make, counted from the lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = values[0].type
+        shifted = builder.lshr(values[0], words(first.literal_value))
+        return builder.and_(shifted, words((1 << count.literal_value) - 1))
+
+    return vector(vector, first, count), emit
+
+
+@intrinsic
+def exceeding(_: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane in which `left` is the greater."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(left.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(left, right), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -148,46 +177,43 @@ def splat(_: Any, value: Any, count: Any) -> Any:
     return vector(value, count), emit
 
 
-def _binary(on_floats: Callable[..., Any], on_ints: Callable[..., Any]) -> Any:
-    def typed(_: Any, left: Any, right: Any) -> Any:
-        vector = left if isinstance(left, Vector) else right
+def _lowering(on_floats: Callable[..., Any], on_ints: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = signature.return_type
+        operands = [
+            _as_vector(context, builder, value, kind, vector)
+            for value, kind in zip(values, signature.args, strict=True)
+        ]
+        return (on_floats if vector.dtype == types.float32 else on_ints)(builder, *operands)
 
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = [
-                _as_vector(context, builder, value, kind, vector)
-                for value, kind in zip(values, signature.args, strict=True)
-            ]
-            return (on_floats if vector.dtype == types.float32 else on_ints)(builder, *operands)
-
-        return vector(left, right), emit
-
-    return intrinsic(typed)
+    return emit
 
 
-def _overload_arithmetic(name: str) -> None:
-    apply = _binary(
+def _result(left: Any, right: Any) -> Any:
+    return next((operand for operand in (left, right) if isinstance(operand, Vector)), None)
+
+
+def _define_arithmetic(name: str) -> None:
+    emit = _lowering(
         lambda builder, a, b: getattr(builder, f"f{name}")(a, b, flags=_FUSE),
         lambda builder, a, b: getattr(builder, name)(a, b),
     )
-
-    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return lambda left, right: apply(left, right)
-        return None
-
-    overload(getattr(operator, name))(choose)
-    overload(getattr(operator, f"i{name}"))(choose)
+    for function in (getattr(operator, name), getattr(operator, f"i{name}")):
+        type_callable(function)(lambda _: _result)
+        for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(function, *operands)(emit)
 
 
 for _name in ("add", "sub", "mul"):
-    _overload_arithmetic(_name)
+    _define_arithmetic(_name)
 
 
 def _extreme(order: str) -> Any:
-    return _binary(
+    emit = _lowering(
         lambda builder, a, b: builder.select(builder.fcmp_ordered(order, a, b), a, b),
         lambda builder, a, b: builder.select(builder.icmp_signed(order, a, b), a, b),
     )
+    return intrinsic(lambda _, left, right: (_result(left, right)(left, right), emit))
 
 
 # Both give their second operand where the first is NaN.
@@ -213,8 +239,8 @@ def _square_root(builder: Any, value: Any, kind: Any) -> Any:
 def _reduction(combine: Callable[..., Any]) -> Any:
     def build(builder: Any, value: Any, _: Any) -> Any:
         while (count := value.type.count) > 1:
-            lower = _shuffle(builder, value, value, list(range(count // 2)))
-            upper = _shuffle(builder, value, value, list(range(count // 2, count)))
+            lower = shuffle(builder, value, value, list(range(count // 2)))
+            upper = shuffle(builder, value, value, list(range(count // 2, count)))
             value = combine(builder, lower, upper)
         return builder.extract_element(value, _INT32(0))
 
@@ -226,13 +252,21 @@ reciprocal = _unary(lambda v: v, lambda b, v, kind: b.fdiv(kind(1.0), v))
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 truncate = _unary(lambda v: Vector(types.int32, v.count), lambda b, v, kind: b.fptosi(v, kind))
+lower_half = _unary(
+    lambda v: Vector(v.dtype, v.count // 2),
+    lambda b, v, kind: shuffle(b, v, v, list(range(kind.count))),
+)
+upper_half = _unary(
+    lambda v: Vector(v.dtype, v.count // 2),
+    lambda b, v, kind: shuffle(b, v, v, list(range(kind.count, 2 * kind.count))),
+)
 last_lane = _unary(
     lambda v: v.dtype, lambda b, v, _: b.extract_element(v, _INT32(v.type.count - 1))
 )
 # Lane i moves to lane i + 1, and lane 0 becomes zero.
 shift_up = _unary(
     lambda v: v,
-    lambda b, v, kind: _shuffle(b, v, kind(None), [kind.count, *range(kind.count - 1)]),
+    lambda b, v, kind: shuffle(b, v, kind(None), [kind.count, *range(kind.count - 1)]),
 )
 
 

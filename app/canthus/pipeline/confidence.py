@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from canthus.arrays import Floats, Points
-from canthus.kernels.compiler import kernel
+from canthus.kernels.compiler import brief_kernel
+from canthus.kernels.regression import product
 from canthus.pipeline.packing import require_array, require_real, stored
 from canthus.pipeline.stages import CUES
 
@@ -16,7 +17,7 @@ POINT_EVIDENCE = CUES + 1
 FACE_EVIDENCE = 4
 
 
-@kernel
+@brief_kernel
 def evidence(cues: Floats, moves: Points, ruler: float, size: float, log_odds: float) -> Floats:
     """Return what confidence is computed from: each point's evidence in turn, then the face's."""
     values = np.empty(len(moves) * POINT_EVIDENCE + FACE_EVIDENCE)
@@ -29,14 +30,27 @@ def evidence(cues: Floats, moves: Points, ruler: float, size: float, log_odds: f
     return values
 
 
-@kernel
-def _logistic(weights: Floats, values: Floats) -> Floats:
-    chances = np.empty(len(weights))
-    for point, row in enumerate(weights):
-        log_odds = 0.0
-        for index, weight in enumerate(row):
-            log_odds += weight * values[index]
-        chances[point] = 1 / (1 + math.exp(-log_odds)) if log_odds > -30 else 0.0
+@brief_kernel
+def _length(weights: Points, shortest: float, shape: Points) -> float:
+    span = 0j
+    for point, weight in enumerate(weights):
+        span += weight * shape[point]
+    return max(abs(span), shortest)
+
+
+@brief_kernel
+def _chances(
+    weights: Floats,
+    ruler: tuple[Points, float],
+    shape: Points,
+    cues: Floats,
+    moves: Points,
+    size: float,
+    log_odds: float,
+) -> Floats:
+    chances = product(weights, evidence(cues, moves, _length(*ruler, shape), size, log_odds))
+    for point, odds in enumerate(chances):
+        chances[point] = 1 / (1 + math.exp(-odds)) if odds > -30 else 0.0
     return chances
 
 
@@ -51,7 +65,7 @@ class Ruler:
     """In windows. A profile has next to no eye distance; with no weights, this is the length."""
 
     def __call__(self, shape: Points) -> float:
-        return max(abs(complex(self.weights.dot(shape))), self.shortest)
+        return _length(self.weights, self.shortest, shape)
 
 
 @stored("confidence")
@@ -72,4 +86,5 @@ class Confidence:
     def __call__(
         self, shape: Points, cues: Floats, moves: Points, size: float, log_odds: float
     ) -> Floats:
-        return _logistic(self.weights, evidence(cues, moves, self.ruler(shape), size, log_odds))
+        ruler = self.ruler.weights, self.ruler.shortest
+        return _chances(self.weights, ruler, shape, cues, moves, size, log_odds)

@@ -86,7 +86,17 @@ def _decode(data: bytes, max_pixels: int) -> Grey:
         # A JPEG then skips its colour planes, and is decoded in one call that frees the GIL.
         picture.draft("L", None)
         picture.decodermaxblock = len(data)
+        if picture.mode == "L" and picture.format in ("JPEG", "MPO"):
+            return _turn(_decode_in_place(picture), orientation)
         return _turn(picture_to_grey(picture), orientation)
+
+
+def _decode_in_place(picture: ImageFile.ImageFile) -> Grey:
+    """Have Pillow write into the array, which spares two copies of the pixels."""
+    grey = np.empty((picture.height, picture.width), np.uint8)
+    picture.im = target = Image.frombuffer("L", picture.size, grey, "raw", "L", 0, 1).im
+    picture.load()
+    return grey if picture.im is target else picture_to_grey(picture)
 
 
 def _open(data: bytes) -> ImageFile.ImageFile:

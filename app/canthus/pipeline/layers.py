@@ -1,26 +1,73 @@
-"""The layers that small networks are made of."""
+"""The layers that small networks are made of, and their layout for the kernels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from canthus.arrays import Floats, Ints
-from canthus.kernels.linear import convolve, dense
+from canthus.arrays import Array, Floats, Ints
+from canthus.kernels.linear import ROWS, Network
 from canthus.kernels.simd import LANES
 from canthus.pipeline.packing import require, require_array, require_whole, stored
 
 
-def _padded(array: Floats, multiple: int, axis: int = -1) -> Floats:
+def _padded(array: Array, multiple: int, axis: int = -1) -> Array:
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, -array.shape[axis] % multiple)
-    return np.ascontiguousarray(np.pad(array, widths), np.float32)
+    return np.ascontiguousarray(np.pad(array, widths) if widths[axis][1] else array)
+
+
+def _in_bytes(weights: Floats) -> tuple[Ints, Floats]:
+    """Round (groups, inputs, outputs) weights. Returns blocks of LANES outputs, and the scales."""
+    groups, inputs, outputs = weights.shape
+    scales = np.abs(weights).max(axis=1, keepdims=True) / 127 + np.float32(1e-20)
+    blocks = np.rint(weights / scales).reshape(groups, inputs, outputs // LANES, LANES)
+    return np.ascontiguousarray(blocks.transpose(0, 2, 1, 3), np.int8), scales.ravel()
+
+
+class _Laid(NamedTuple):
+    """One layer's share of a `Network`."""
+
+    weights: Ints
+    terms: Floats
+    offsets: Ints
+    plan: tuple[int, ...]
+
+
+def _laid(
+    blocks: Ints, scales: Floats, bias: Floats, runs: Ints, taps: Ints | None, rectify: bool
+) -> _Laid:
+    """`blocks` is (groups, blocks, inputs, LANES). With `taps`, all runs share the one group."""
+    blocks = _padded(blocks, 8 if taps is None else 4, axis=2)
+    quads, outputs = blocks.shape[2] // 4, blocks.shape[1] * LANES
+    sums = blocks.sum(axis=2, dtype=np.int32)
+    terms = np.stack([np.reshape(term, (-1, LANES)) for term in (scales, bias, sums)], axis=1)
+    offsets = runs if taps is None else np.r_[runs, taps, np.arange(quads) * 4 * LANES]
+    weights = np.stack([blocks[:, :, byte::4] for byte in range(4)], axis=-1)
+    plan = (len(runs), quads, outputs, taps is not None, rectify)
+    return _Laid(weights.ravel(), terms.astype(np.float32).ravel(), offsets, plan)
+
+
+def network_of(layers: Sequence[_Laid]) -> Network:
+    starts = np.cumsum([(0, 0, 0), *(tuple(map(len, layer[:3])) for layer in layers)], axis=0)
+    weights, terms, offsets, plan = zip(*layers, strict=True)
+    rows = np.ascontiguousarray(np.c_[starts[:-1], plan], np.int64)
+    return _on_cache_lines(np.concatenate(weights)), *map(np.concatenate, (terms, offsets)), rows  # type: ignore[return-value]
+
+
+def _on_cache_lines(array: Ints) -> Ints:
+    """A vector that straddles two lines takes twice as long to read."""
+    room = np.empty(len(array) + 64, np.int8)
+    aligned = room[-room.ctypes.data % 64 :][: len(array)]
+    aligned[:] = array
+    return aligned
 
 
 @stored("convolution")
 @dataclass(frozen=True, eq=False)
 class Convolution:
-    """Without padding, on (n, h, w, channels) maps."""
+    """Without padding, on (h, w, channels) maps. It runs in 8 bits."""
 
     weights: Floats
     """(side, side, inputs, outputs), the outputs a multiple of LANES."""
@@ -39,10 +86,21 @@ class Convolution:
     @classmethod
     def of(cls, weights: Floats, bias: Floats, stride: int, *, rectify: bool) -> Self:
         """Build one with any number of outputs; the added ones are zero."""
-        return cls(_padded(weights, LANES), _padded(bias, LANES), stride, rectify)
+        weights, bias = (_padded(array.astype(np.float32), LANES) for array in (weights, bias))
+        return cls(weights, bias, stride, rectify)
 
-    def __call__(self, maps: Floats) -> Floats:
-        return convolve(maps, self.weights, self.bias, self.stride, self.rectify)
+    def laid(self, side: int) -> _Laid:
+        """Lay it out for maps of side x side pixels."""
+        reach, _, channels, outputs = self.weights.shape
+        if reach == side:
+            blocks, scales = _in_bytes(self.weights.reshape(1, -1, outputs))
+            return _laid(blocks, scales, self.bias, np.zeros(1, np.int64), None, self.rectify)
+        lines = _padded(self.weights.reshape(reach, -1, outputs), 4, axis=1)
+        blocks, scales = _in_bytes(lines.reshape(1, -1, outputs))
+        corners = np.arange(0, side - reach + 1, self.stride) * channels
+        runs = _padded((corners[:, None] * side + corners).ravel(), ROWS)
+        taps = np.arange(reach)[:, None] * side * channels + np.arange(0, lines.shape[1], 4)
+        return _laid(blocks, scales, self.bias, runs, taps.ravel(), self.rectify)
 
 
 @stored("dense")
@@ -51,13 +109,14 @@ class Dense:
     """An 8-bit layer on one vector. With several groups, each sees only its own run of it."""
 
     weights: Ints
+    """(groups, blocks, inputs a group, LANES)."""
     scales: Floats
     bias: Floats
     rectify: bool
 
     def __post_init__(self) -> None:
         require_array(self.weights, np.int8, (None, None, None, LANES), "a layer's weights")
-        require(self.weights.size and self.weights.shape[2] % 2 == 0, "a layer has the wrong width")
+        require(self.weights.size, "a layer has the wrong width")
         require_array(self.scales, np.float32, (self.outputs,), "a layer's scales")
         require_array(self.bias, np.float32, (self.outputs,), "a layer's bias")
         require(isinstance(self.rectify, bool), "a layer's rectify must be true or false")
@@ -68,14 +127,11 @@ class Dense:
 
         `centre` is the inputs' mean: rounding then adds no bias. Outputs are padded to LANES.
         """
-        weights = _padded(weights, LANES)
-        groups, inputs, outputs = weights.shape
-        scales = np.abs(weights).max(axis=1, keepdims=True) / 127 + np.float32(1e-20)
-        rounded = np.rint(weights / scales)
-        shift = (centre.reshape(groups, 1, inputs) @ (rounded * scales))[:, 0]
-        blocks = rounded.reshape(groups, inputs, outputs // LANES, LANES).transpose(0, 2, 1, 3)
-        offsets = (_padded(bias.reshape(groups, -1), LANES) - shift).astype(np.float32)
-        return cls(np.ascontiguousarray(blocks, np.int8), scales.ravel(), offsets.ravel(), rectify)
+        groups = len(weights)
+        blocks, scales = _in_bytes(_padded(weights.astype(np.float32), LANES))
+        shift = (centre.reshape(groups, 1, 1, -1) @ blocks).ravel() * scales
+        offsets = _padded(bias.reshape(groups, -1), LANES).ravel() - shift
+        return cls(blocks, scales, offsets.astype(np.float32), rectify)
 
     @property
     def inputs(self) -> int:
@@ -85,5 +141,6 @@ class Dense:
     def outputs(self) -> int:
         return int(self.weights.shape[0] * self.weights.shape[1]) * LANES
 
-    def __call__(self, inputs: Floats) -> Floats:
-        return dense(inputs, self.weights, self.scales, self.bias, self.rectify)
+    def laid(self) -> _Laid:
+        runs = np.arange(0, self.inputs, self.weights.shape[2])
+        return _laid(self.weights, self.scales, self.bias, runs, None, self.rectify)

@@ -1,15 +1,12 @@
 """An image at every power-of-two reduction, so that a frame of any scale is free of aliasing."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from canthus.arrays import Floats, Grey, Points
-from canthus.kernels.warp import halve, warp, warp_squares
+from canthus.kernels.warp import Levels, cut, squares
 
-# A frame pixel spans at most this many pixels of the level that it is read from.
-_WIDEST_STEP = 1.5
 # A region starts on a multiple of this, so that its levels equal the whole image's.
 _GRID = 32
 
@@ -31,7 +28,7 @@ class Window(NamedTuple):
 
 
 class Mipmap:
-    """Levels are made when first read. With `around`, only near that window."""
+    """Levels are made when first read, so by one thread. With `around`, only near that window."""
 
     def __init__(self, grey: Grey, around: Window | None = None) -> None:
         if min(grey.shape) < 2:
@@ -44,41 +41,15 @@ class Mipmap:
             top = max(int(around.centre.imag - radius), 0) // _GRID * _GRID
             right = min(int(around.centre.real + radius) + _GRID, right)
             bottom = min(int(around.centre.imag + radius) + _GRID, bottom)
-        self._region = left, top, right - left, bottom - top
-        self._deepest = max(max(min(right - left, bottom - top), 1).bit_length() - 2, 0)
-        self._levels = [np.ascontiguousarray(grey)]
+        width, height = max(right - left, 0), max(bottom - top, 0)
+        deepest = max(min(width, height).bit_length() - 2, 0)
+        layout = np.array((self.width, self.height, left, top, width, height, deepest, 0))
+        self.levels: Levels = grey.ravel(), np.empty(width * height // 3, np.uint8), layout
 
     def frame(self, origin: complex, step: complex, height: int, width: int) -> Floats:
         """Return the frame whose pixel (x, y) shows the image at origin + step * (x + iy)."""
-        level, corner, scale = self._level(self._depth(abs(step)))
-        frame = np.empty((height, width), np.float32)
-        warp(level, (origin - corner) * scale, step * scale, step * scale * 1j, frame)
-        return frame
+        return cut(self.levels, origin, step, height, width)
 
     def squares(self, centres: Points, axes: Points, side: int) -> Floats:
         """Return (n, side, side) standardised frames, each spanning its whole `axes` entry."""
-        steps = axes / side
-        depths = [self._depth(step) for step in np.abs(steps).tolist()]
-        frames = np.empty((len(centres), side, side), np.float32)
-        distinct = set(depths)
-        for depth in distinct:
-            level, corner, scale = self._level(depth)
-            chosen = np.equal(depths, depth) if len(distinct) > 1 else slice(None)
-            frames[chosen] = warp_squares(
-                level, (centres[chosen] - corner) * scale, steps[chosen] * scale, side
-            )
-        return frames
-
-    def _depth(self, step: float) -> int:
-        return min(max(math.frexp(step / _WIDEST_STEP)[1], 0), self._deepest)
-
-    def _level(self, depth: int) -> tuple[Grey, complex, float]:
-        """Return a level, where its first pixel lies in the image, and its scale."""
-        if depth == 0:
-            return self._levels[0], 0j, 1.0
-        left, top, width, height = self._region
-        while (made := len(self._levels)) <= depth:
-            corner = (left, top) if made == 1 else (0, 0)
-            self._levels.append(halve(self._levels[-1], *corner, width >> made, height >> made))
-        inset = ((1 << depth) - 1) / 2
-        return self._levels[depth], complex(left + inset, top + inset), 1 / (1 << depth)
+        return squares(self.levels, centres, axes, side)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from canthus.arrays import Floats, Points
-from canthus.kernels.compiler import kernel
+from canthus.kernels.compiler import brief_kernel
 from canthus.kernels.geometry import bounds
 from canthus.pipeline.faces import Box
 from canthus.pipeline.mipmap import Window
@@ -15,7 +15,7 @@ from canthus.pipeline.packing import require_array, stored
 BOUND_TERMS = 5
 
 
-@kernel
+@brief_kernel
 def outline_terms(shape: Points) -> Floats:
     """Return what the box is linear in: the shape's bounds, a constant and the shape itself."""
     terms = np.empty(BOUND_TERMS + 2 * len(shape))

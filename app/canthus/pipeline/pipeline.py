@@ -48,6 +48,11 @@ def window_of(box: Box) -> Window:
     return Window(centre, complex(max(box.width, box.height)))
 
 
+def log_odds_of(score: float) -> float:
+    chance = min(max(score, 1e-30), 1 - 1e-15)
+    return math.log(chance / (1 - chance))
+
+
 def whole_image(height: int, width: int) -> Window:
     return window_of(Box(-0.5, -0.5, width, height))
 
@@ -102,9 +107,19 @@ class Pipeline:
         """Return the faces in an image, largest first."""
         if self.finder is None:
             return [self._fit_window(grey, whole_image(*grey.shape))]
-        image = Mipmap(grey)
-        chance = min(max(min_score, 1e-30), 1 - 1e-15)
-        found = self.finder.search(image, min_face, math.log(chance / (1 - chance)))
+        image, least = Mipmap(grey), log_odds_of(min_score)
+        found = self.finder.search(image, min_face, least, max_faces)
+        faces = self.faces_in(image, found, min_face, max_faces)
+        if max_faces is not None and len(faces) < max_faces <= len(found.scores):
+            # The finder may have stopped at windows that then led to one and the same face.
+            found = self.finder.search(image, min_face, least)
+            faces = self.faces_in(image, found, min_face, max_faces)
+        return [clipped(face, image) for face in faces]
+
+    def faces_in(
+        self, image: Mipmap, found: Candidates, min_face: float, max_faces: int | None
+    ) -> list[Face]:
+        """Return the distinct faces in a finder's windows, largest first and not yet clipped."""
         found = found.only(np.argsort(-np.abs(found.axes)))
         faces: list[Face] = []
         least = smallest = _SIZE_SLACK * min_face
@@ -118,7 +133,7 @@ class Pipeline:
                 faces.append(face)
                 if max_faces is not None:
                     faces = _distinct(faces)
-        return [_clipped(face, grey) for face in _distinct(faces)[:max_faces]]
+        return _distinct(faces)[:max_faces]
 
     def fit(self, grey: Grey, box: Box) -> Face:
         """Return the face in a caller's box."""
@@ -132,7 +147,7 @@ class Pipeline:
     def _fit_window(self, grey: Grey, window: Window) -> Face:
         image = Mipmap(grey, around=window)
         window, log_odds = self.inspect(image, window)
-        return _clipped(self.face_in(image, window, log_odds), grey)
+        return clipped(self.face_in(image, window, log_odds), image)
 
     def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return a caller's window as the finder corrects it, and the log-odds of a face in it."""
@@ -144,7 +159,7 @@ class Pipeline:
         """Return the most confident answer. Stages that go astray mostly began at a wrong roll."""
         estimate = self.estimate(image, window)
         best, tried = self.describe(image, estimate, log_odds), [window]
-        if not self.retry_under or best.confidence.mean() >= self.retry_under:
+        if not self.retry_under or _sureness(best) >= self.retry_under:
             return best
         turned = (Window(window.centre, window.axis * turn) for turn in _RETRY_TURNS)
         for guess in (estimate.window, *turned):
@@ -153,7 +168,7 @@ class Pipeline:
             if start.gap(window) < _ANOTHER_FACE and min(map(start.gap, tried)) > _SAME_START:
                 tried.append(start)
                 face = self.describe(image, self.estimate(image, start), log_odds)
-                best = max(best, face, key=lambda face: face.confidence.mean())
+                best = max(best, face, key=_sureness)
         return best
 
     def start(self, window: Window) -> Estimate:
@@ -195,6 +210,10 @@ class Pipeline:
         return Face(box, score, points, confidence, visible, pose)
 
 
+def _sureness(face: Face) -> float:
+    return float(np.add.reduce(face.confidence)) / len(face.confidence)  # `mean` is slower
+
+
 def _size(face: Face) -> float:
     return max(face.box.width, face.box.height)
 
@@ -208,9 +227,9 @@ def _distinct(faces: list[Face]) -> list[Face]:
     return sorted((faces[index] for index in kept), key=_size, reverse=True)
 
 
-def _clipped(face: Face, grey: Grey) -> Face:
+def clipped(face: Face, image: Mipmap) -> Face:
     x, y, width, height = face.box
-    last_x, last_y = grey.shape[1] - 1.0, grey.shape[0] - 1.0
+    last_x, last_y = image.width - 1.0, image.height - 1.0
     if x >= 0 and y >= 0 and x + width <= last_x and y + height <= last_y:
         return face
     left, right = (min(max(edge, 0.0), last_x) for edge in (x, x + width))

@@ -32,7 +32,9 @@ class YuNet:
                 f"{weights} is not a YuNet model that OpenCV can run."
             ) from error
 
-    def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
+    def search(
+        self, image: Mipmap, min_face: float, least: float, wanted: int | None = None
+    ) -> Candidates:
         rows, step = [np.empty((0, 15))], max(min_face / _SMALLEST, 1)
         while True:
             height, width = (max(round(side / step), 32) for side in (image.height, image.width))

@@ -4,24 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canthus.pipeline.finding import Candidates
-from canthus.pipeline.finding.scanner import Scanner
+from canthus.pipeline.finding import NO_WINDOWS, Candidates
+from canthus.pipeline.finding.scanner import LEVEL_RATIO, Scanner
 from canthus.pipeline.finding.verifier import Verifier
 from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.packing import require, require_real, stored
 
 # Two windows on one face share more than this of their union, or of the smaller window.
 SAME_FACE = (0.35, 0.7)
-# Between steps only near-copies go, as the next step may tell neighbours apart.
-_SAME_WINDOW = 0.55
 # A caller's window that the verifier moves by more than this share gets another look.
 _SETTLED = 0.2
 # A quick inspection allows more, once the log-odds say that a face is there.
-_ROUGHLY_SETTLED, _SURE = 0.4, 2.5
+_ROUGHLY_SETTLED = 0.4
 _MOST_LOOKS = 3
-# In log-odds: a second look hardly ever raises a score by more.
-_MOST_GAINED = 4.0
-_UNLIKELY = -10.0
+# In log-odds: the most that a face usually gains after the first verifier, and at a second look.
+_MOST_GAINED_LATER, _MOST_GAINED = 5.0, 3.0
+_UNLIKELY, _LIKELY, _SURE, _CERTAIN = -10.0, 1.0, 2.5, 4.0
+# Verifiers correct a window's size, so with them the pyramid's levels may lie this far apart.
+_WIDE_RATIO = 2**0.5
+# Sizes over this share of the image's shorter side are searched together, as they cost little.
+_PORTRAIT = 1 / 3
+_UPRIGHT, _TURNS = 1 + 0j, (1j, -1j, -1 + 0j)
+# Few photos lie on their side, which a turned face's log-odds must make up for.
+_TURNED_PRIOR = -2.0
+# Turned faces are looked for from this many times `min_face`, or from this share of the image.
+_TURNED_SIZE, _TURNED_SHARE = 2.2, 0.2
 
 
 @stored("cascade")
@@ -48,43 +55,110 @@ class Cascade:
         require_real(self.least_pixels, 0, 1e6, "a finder's least size")
         require_real(self.least_share, 0, 1, "a finder's least share")
 
-    def search(self, image: Mipmap, min_face: float, least: float) -> Candidates:
+    def search(
+        self, image: Mipmap, min_face: float, least: float, wanted: int | None = None
+    ) -> Candidates:
         floor = min(self.least_pixels, self.least_share * max(image.height, image.width))
-        found = self.shortlist(image, max(min_face, floor))
-        if self.verifiers:
-            # A second look, at the corrected windows, scores and fits them better.
-            found = found.only(found.scores * self.gain + self.shift > least - _MOST_GAINED)
-            found = self.verifiers[-1](image, found.distinct(_SAME_WINDOW))
-        found = found._replace(scores=found.scores * self.gain + self.shift)
-        return found.only(found.scores >= least).distinct(*SAME_FACE)
+        min_face = max(min_face, floor)
+        # What decides the photo's way up must not depend on the caller's threshold.
+        lowest = min(least, _LIKELY)
+        found = self._search(image, self.sizes(image, min_face), _UPRIGHT, lowest, wanted)
+        if self.verifiers and found.scores.max(initial=0) < _CERTAIN:
+            found = self._with_turned(image, found, min_face, lowest, wanted)
+        return found.only(found.scores >= least)
 
-    def shortlist(self, image: Mipmap, min_face: float) -> Candidates:
-        """Return the proposals that pass every verifier once."""
-        found = self.scanner.propose(image, min_face)
+    def sizes(self, image: Mipmap, min_face: float) -> list[float]:
+        return self.scanner.sizes(image, min_face, _WIDE_RATIO if self.verifiers else LEVEL_RATIO)
+
+    def shortlist(self, image: Mipmap, sizes: list[float], turn: complex = _UPRIGHT) -> Candidates:
+        """Return the proposals that pass every verifier once, from which the next one learns."""
+        found, least = self.scanner.scan(image, self.scanner.pyramid(image, sizes, turn)), -np.inf
         for verifier in self.verifiers:
-            found = verifier(image, found.distinct(_SAME_WINDOW))
-            found = found.only(found.scores > verifier.threshold)
-        return found
+            found, least = verifier.sift(image, found, least), verifier.threshold
+        return found.only(found.scores > least)
 
     def inspect(self, image: Mipmap, window: Window, quick: bool = False) -> tuple[Window, float]:
         if not self.verifiers:
             return self._rescan(image, window)
+        best, log_odds = self._settle(image, window, quick)
+        if log_odds < _SURE:
+            starts = (Window(window.centre, window.axis * turn) for turn in _TURNS)
+            looks = (self.verifiers[-1].look(image, start) for start in starts)
+            turned, score = max(looks, key=lambda look: look[1])
+            if score * self.gain + self.shift > -_MOST_GAINED:
+                turned, odds = self._settle(image, turned, False)
+                if odds + _TURNED_PRIOR > max(log_odds, 0):
+                    return turned, odds + _TURNED_PRIOR
+        return best, log_odds
+
+    def _search(
+        self, image: Mipmap, sizes: list[float], turn: complex, least: float, wanted: int | None
+    ) -> Candidates:
+        """From large faces to small, so that it can stop, and skip the faces that it is sure of."""
+        prior = 0 if turn == _UPRIGHT else _TURNED_PRIOR
+        shift = self.shift + prior
+        # The last verifier looks twice, since it scores and fits the corrected windows better.
+        steps = [*self.verifiers, *self.verifiers[-1:]]
+        gates = [-np.inf, *(verifier.threshold for verifier in self.verifiers)]
+        gates[-1] = max(gates[-1], (least - _MOST_GAINED - shift) / self.gain)
+        if len(self.verifiers) > 1:
+            hopeful = (least - _MOST_GAINED_LATER - prior - self.quick_shift) / self.quick_gain
+            gates[1] = max(gates[1], hopeful)
+        faces, sure, certain = NO_WINDOWS, NO_WINDOWS, (_CERTAIN - shift) / self.gain
+        for band in _bands(sizes, _PORTRAIT * min(image.height, image.width)):
+            found = self.scanner.scan(image, self.scanner.pyramid(image, band, turn))
+            for verifier, gate in zip(steps, gates, strict=False):
+                if len(found.scores):
+                    bar = certain if verifier is steps[-1] else np.inf
+                    found = verifier.sift(image, found, gate, bar, sure)
+            log_odds = found.scores * self.gain + shift
+            if len(likely := np.flatnonzero(log_odds >= least)):
+                found = Candidates(found.centres, found.axes, log_odds).only(likely)
+                faces = faces.joined(found).distinct(*SAME_FACE)
+                sure = faces.only(faces.scores > _SURE)
+            if wanted and np.count_nonzero(np.abs(sure.axes) >= band[-1]) >= wanted:
+                break
+        return faces
+
+    def _with_turned(
+        self, image: Mipmap, upright: Candidates, min_face: float, least: float, wanted: int | None
+    ) -> Candidates:
+        """Try the larger faces each other way up. The best way is then searched in full."""
+        share = _TURNED_SHARE * min(image.height, image.width)
+        sizes = self.sizes(image, min(max(share, min_face), _TURNED_SIZE * min_face))
+        best_turn, best = _UPRIGHT, upright.scores.max(initial=0)
+        for turn in _TURNS:
+            score = self._search(image, sizes, turn, 0.0, 1).scores.max(initial=0)
+            if score > best:
+                best_turn, best = turn, score
+            if best > _CERTAIN:
+                break
+        if best_turn == _UPRIGHT:
+            return upright
+        return self._search(image, self.sizes(image, min_face), best_turn, least, wanted)
+
+    def _settle(self, image: Mipmap, window: Window, quick: bool) -> tuple[Window, float]:
         gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)
         for _ in range(_MOST_LOOKS):
-            one = Candidates(np.array([window.centre]), np.array([window.axis]), np.zeros(1))
-            found = self.verifiers[0 if quick else -1](image, one)
-            before, (window,) = window, found.windows()
-            log_odds = float(found.scores[0]) * gain + shift
+            before, (window, score) = window, self.verifiers[0 if quick else -1].look(image, window)
+            log_odds = score * gain + shift
             if window.gap(before) < (_ROUGHLY_SETTLED if quick and log_odds > _SURE else _SETTLED):
                 break
         return window, log_odds
 
     def _rescan(self, image: Mipmap, window: Window) -> tuple[Window, float]:
         """Return the scanner's best window nearby, which knows the roll, if it is a likely one."""
-        found = self.scanner.scan(image, self.scanner.around(window))
+        found = self.scanner.scan(image, np.array(self.scanner.around(window)))
         found = found.only(np.abs(found.centres - window.centre) < abs(window.axis) / 4)
         if not len(found.scores):
             return window, _UNLIKELY
         best = int(found.scores.argmax())
         log_odds = float(found.scores[best]) * self.gain + self.shift
         return found.windows()[best] if log_odds > _UNLIKELY / 2 else window, log_odds
+
+
+def _bands(sizes: list[float], large: float) -> list[list[float]]:
+    """Split falling sizes into the large ones, and the others in pairs."""
+    first = sum(size >= large for size in sizes)
+    bands = [sizes[:first], *(sizes[i : i + 2] for i in range(first, len(sizes), 2))]
+    return [band for band in bands if band]

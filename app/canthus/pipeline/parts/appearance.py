@@ -1,15 +1,18 @@
 """How a part looks (thesis 3.1.1): features of a frame, and a score that is linear in them."""
 
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from canthus.arrays import Array, Floats, Ints
-from canthus.kernels.gradients import PLANE_BINS, filter_planes, hog_planes
+from canthus.kernels.gradients import PLANE_BINS, PLANE_UNIT, hog_planes
 from canthus.kernels.lbp import STRIP, lbp_codes, lbp_indices, lbp_scores
+from canthus.kernels.linear import filter_planes
 from canthus.kernels.simd import LANES
 from canthus.pipeline.packing import require, require_array, require_whole, stored
+
+_PLANE_UNIT = np.float32(PLANE_UNIT)
 
 
 @runtime_checkable
@@ -31,7 +34,7 @@ class Appearance(Protocol):
 
     @property
     def weight_types(self) -> tuple[type, ...]:
-        """The types of weights that `score` takes, the fastest last."""
+        """The types that its weights may have, the fastest last."""
 
     def frame_for(self, regions: Ints) -> tuple[int, int, int]:
         """Return what holds these regions' patches: their least x and y, the height and width."""
@@ -39,7 +42,10 @@ class Appearance(Protocol):
     def encode(self, frame: Floats) -> Array:
         """Return the frame's features, which all parts and places share."""
 
-    def score(self, encoded: Array, weights: Array, regions: Ints) -> Floats:
+    def for_scoring(self, weights: Array) -> Any:
+        """Return the weights in the form that `score` takes."""
+
+    def score(self, encoded: Array, weights: Any, regions: Ints) -> Floats:
         """Return a map for each part, valid within its region, and at least one spare map."""
 
     def features(self, encoded: Array, places: Ints) -> tuple[Ints, Floats]:
@@ -96,6 +102,9 @@ class LbpPyramid:
     def encode(self, frame: Floats) -> Array:
         return lbp_codes(frame, self.patches.shape[1])
 
+    def for_scoring(self, weights: Array) -> Array:
+        return weights
+
     def score(self, encoded: Array, weights: Array, regions: Ints) -> Floats:
         return lbp_scores(encoded, self.strips, weights, regions)
 
@@ -143,12 +152,17 @@ class Hog:
     def encode(self, frame: Floats) -> Array:
         return hog_planes(frame, self.cell)
 
-    def score(self, encoded: Array, weights: Array, regions: Ints) -> Floats:
-        return filter_planes(encoded, weights, self.side)
+    def for_scoring(self, weights: Array) -> tuple[Ints, float]:
+        unit = float(np.abs(weights).max()) / 127 + 1e-20
+        filters = np.rint(weights / unit).reshape(self.parts, -1, 4, self.side, self.side)
+        return np.ascontiguousarray(np.moveaxis(filters, 2, -1), np.int8), unit * PLANE_UNIT
+
+    def score(self, encoded: Array, weights: tuple[Ints, float], regions: Ints) -> Floats:
+        return filter_planes(encoded, *weights)
 
     def features(self, encoded: Array, places: Ints) -> tuple[Ints, Floats]:
         patches = [encoded[:, y : y + self.side, x : x + self.side] for x, y in places.tolist()]
-        return np.arange(self.size), np.concatenate(patches, axis=None)
+        return np.arange(self.size), np.moveaxis(np.array(patches), -1, 2).ravel() * _PLANE_UNIT
 
     def mirrored(self, weights: Floats) -> Floats:
         """Return the filters that answer a mirrored image as these answer the image."""

@@ -31,10 +31,10 @@ class Deformation(Protocol):
     def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
         """Return each tree's best total and the (parts, 2) places. `scores` turn into beliefs."""
 
-    def soften(
-        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
-    ) -> tuple[Points, Floats]:
-        """Return the places between the grid's points, and (parts, 2) cues to their certainty."""
+    def best_tree(
+        self, scores: Floats, weights: Floats, biases: Floats, sharpness: float
+    ) -> tuple[int, Points, Floats]:
+        """Return it, its places between the grid's points, and (parts, 2) cues to their worth."""
 
     def features(self, places: Ints) -> tuple[Ints, Floats]:
         """Return the indices and values of the features of these places."""
@@ -78,22 +78,23 @@ class Springs:
         return 4 * len(self.parents)
 
     def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
-        forest = self._forest(weights)
-        maxsum.pass_messages(scores, *forest)
-        return maxsum.best_places(scores, *forest)
+        forest = self.forest(weights)
+        maxsum.pass_messages(scores, forest)
+        return maxsum.best_places(scores, forest)
 
     def peaks(
         self, scores: Floats, weights: Floats, biases: Floats, threshold: float
     ) -> tuple[Floats, Ints, Ints]:
         """Return every locally best placement over `threshold`: totals, trees and places."""
-        forest = self._forest(weights)
-        maxsum.pass_messages(scores, *forest)
-        return maxsum.peaks(scores, *forest, biases, threshold)
+        forest = self.forest(weights)
+        maxsum.pass_messages(scores, forest)
+        totals, roots = maxsum.summits(scores, forest, biases, threshold)
+        return totals, *maxsum.placements(scores, forest, roots)
 
-    def soften(
-        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
-    ) -> tuple[Points, Floats]:
-        return maxsum.soften(beliefs, *self._forest(weights), places, sharpness)
+    def best_tree(
+        self, scores: Floats, weights: Floats, biases: Floats, sharpness: float
+    ) -> tuple[int, Points, Floats]:
+        return maxsum.best_tree(scores, self.forest(weights), biases, sharpness)
 
     def features(self, places: Ints) -> tuple[Ints, Floats]:
         return np.arange(self.size), maxsum.stretches(self.parents, self.reach, places).ravel()
@@ -101,7 +102,7 @@ class Springs:
     def penalising(self) -> Ints:
         return np.arange(self.size).reshape(-1, 4)[:, 2:].ravel()
 
-    def _forest(self, weights: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    def forest(self, weights: Floats) -> maxsum.Forest:
         return self.parents, self.regions, self.reach, weights.reshape(-1, 4)
 
 
@@ -134,12 +135,15 @@ class Table:
     def maximise(self, scores: Floats, weights: Floats) -> tuple[Floats, Ints]:
         return tables.maximise(scores, self.parents, self.regions, self._starts, weights)
 
-    def soften(
-        self, beliefs: Floats, weights: Floats, places: Ints, sharpness: float
-    ) -> tuple[Points, Floats]:
+    def best_tree(
+        self, scores: Floats, weights: Floats, biases: Floats, sharpness: float
+    ) -> tuple[int, Points, Floats]:
+        totals, places = self.maximise(scores, weights)
+        best = int((totals + biases).argmax())
+        first, end = [*np.flatnonzero(self.parents < 0).tolist(), len(places)][best : best + 2]
         # The beliefs already hold each edge's cost, so every part counts as a root.
-        unused = np.zeros(self._loose.size, np.float32)
-        return self._loose.soften(beliefs, unused, places, sharpness)
+        forest = self._loose.forest(np.zeros(self._loose.size, np.float32))
+        return best, *maxsum.soften(scores, forest, places, first, end, sharpness)
 
     def features(self, places: Ints) -> tuple[Ints, Floats]:
         indices = tables.entries(self.parents, self.regions, self._starts, places)

@@ -1,6 +1,7 @@
 """A part model: the score of thesis 3.1 and of RTSM's equation 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class PartModel:
     deformation_weights: Floats
     biases: Floats
     """(views,) added to each view's total."""
+    filters: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         require(isinstance(self.appearance, Appearance), "a part model has no appearance")
@@ -32,6 +34,7 @@ class PartModel:
         require_array(self.appearance_weights, kind, (self.appearance.size,), "the part weights")
         require_array(self.deformation_weights, np.float32, (self.deformation.size,), "the springs")
         require_array(self.biases, np.float64, (int((parents < 0).sum()),), "the views' biases")
+        object.__setattr__(self, "filters", self.appearance.for_scoring(self.appearance_weights))
 
     def trees(self) -> list[slice]:
         """The parts of each view."""
@@ -41,4 +44,4 @@ class PartModel:
 
     def scores(self, encoded: Array) -> Floats:
         """Return each part's appearance score at each place."""
-        return self.appearance.score(encoded, self.appearance_weights, self.deformation.regions)
+        return self.appearance.score(encoded, self.filters, self.deformation.regions)

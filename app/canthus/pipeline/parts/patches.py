@@ -32,6 +32,9 @@ class _Patches:
     def frame_for(self, regions: Ints) -> tuple[int, int, int]:
         return frame_for_patches(self.patches, regions)
 
+    def for_scoring(self, weights: Array) -> Array:
+        return weights
+
 
 def _dense(values: Floats) -> tuple[Ints, Floats]:
     return np.arange(len(values)), values

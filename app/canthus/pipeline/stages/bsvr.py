@@ -5,15 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from canthus.arrays import Floats, Ints, Points
-from canthus.kernels.geometry import align
+from canthus.kernels.regression import Direction, complete, predict
 from canthus.pipeline.packing import require, require_array, require_indices, stored
-
-_MOST_ROUNDS = 4
-# In lengths of the window.
-_SETTLED = 0.005
-# How far the forward direction trusts a relocated part over where it was seen. With full trust the
-# two directions feed on each other's guesses, and drift away from the image.
-_FEEDBACK = 0.2
 
 
 @stored("shape_regression")
@@ -36,13 +29,13 @@ class ShapeRegression:
         require_array(self.weights, np.float64, (rows, 2 * len(self.sources)), "BSVR's weights")
         require_array(self.bias, np.float64, (rows,), "BSVR's bias")
 
-    def predict(self, shape: Points) -> Points:
-        """Return where the targets belong, given the sources in `shape`."""
-        known = shape[self.sources]
-        origin, axis = align(known, self.reference)
-        aligned = ((known - origin) / axis).view(np.float64)
-        predicted: Points = (self.weights @ aligned + self.bias).view(np.complex128) * axis + origin
-        return predicted
+    @property
+    def direction(self) -> Direction:
+        return self.sources, self.targets, self.reference, self.weights, self.bias
+
+    def predict(self, shape: Points) -> None:
+        """Put the targets, in place, where the sources say that they belong."""
+        predict(shape, self.direction)
 
 
 @stored("bsvr")
@@ -62,13 +55,4 @@ class Bsvr:
 
     def complete(self, shape: Points) -> None:
         """Fill in and correct `shape` in place, both ways in turn until it settles."""
-        parts = self.forward.sources
-        seen = trusted = shape[parts]
-        for _ in range(_MOST_ROUNDS):
-            shape[parts] = trusted
-            shape[self.forward.targets] = self.forward.predict(shape)
-            shape[parts] = seen
-            shape[self.backward.targets] = self.backward.predict(shape)
-            before, trusted = trusted, seen + _FEEDBACK * (shape[parts] - seen)
-            if np.abs(trusted - before).max() < _SETTLED:
-                break
+        complete(shape, self.forward.direction, self.backward.direction)

@@ -1,6 +1,6 @@
 """Places points with a part model: each pass of the thesis's detector, and RTSM's r-TSM."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -60,13 +60,12 @@ class Placement:
     views: tuple[View, ...]
     sharpness: float
     """Of the soft-argmax that puts points between the grid's."""
-    _trees: list[slice] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         require(isinstance(self.model, PartModel), "a placement has no part model")
-        object.__setattr__(self, "_trees", self.model.trees())
-        require(len(self.views) == len(self._trees), "the views and trees differ in number")
-        for view, tree in zip(self.views, self._trees, strict=True):
+        trees = self.model.trees()
+        require(len(self.views) == len(trees), "the views and trees differ in number")
+        for view, tree in zip(self.views, trees, strict=True):
             require_array(view.mean_shape, np.complex128, (self.points,), "a view's mean shape")
             require_indices(view.placed, self.points, "a view's points", least=-1)
             require(len(view.placed) == tree.stop - tree.start, "a view does not fit its tree")
@@ -95,11 +94,10 @@ class Placement:
 
     def place(self, encoded: Array) -> tuple[int, Points, Floats]:
         """Return the best view of an encoded frame, its shape before BSVR, and the cues."""
-        model, weights = self.model, self.model.deformation_weights
-        beliefs = model.scores(encoded)
-        totals, places = model.deformation.maximise(beliefs, weights)
-        best = int((totals + model.biases).argmax()) if len(totals) > 1 else 0
-        parts, cues = model.deformation.soften(beliefs, weights, places, self.sharpness)
-        tree, view = self._trees[best], self.views[best]
+        model = self.model
+        best, parts, cues = model.deformation.best_tree(
+            model.scores(encoded), model.deformation_weights, model.biases, self.sharpness
+        )
+        view = self.views[best]
         origin, step = self.frame.grid(model.appearance)
-        return best, *follow(parts[tree], cues[tree], origin, step, view.placed, view.mean_shape)
+        return best, *follow(parts, cues, origin, step, view.placed, view.mean_shape)

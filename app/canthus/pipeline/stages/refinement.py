@@ -1,14 +1,14 @@
 """One step of a cascade that regresses the remaining error from the look of the current points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from canthus.arrays import Floats, Ints, Points
-from canthus.kernels.geometry import bounds
-from canthus.kernels.gradients import DESCRIPTOR_BINS, describe
-from canthus.kernels.simd import LANES
-from canthus.pipeline.layers import Dense
+from canthus.kernels.gradients import DESCRIPTOR_BINS
+from canthus.kernels.linear import Network
+from canthus.kernels.regression import describe_shape, refine
+from canthus.pipeline.layers import Dense, network_of
 from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.packing import (
     require,
@@ -18,12 +18,6 @@ from canthus.pipeline.packing import (
     require_whole,
     stored,
 )
-from canthus.pipeline.stages import CUES
-
-# However wild a shape is, a frame spans no more than this many windows from the centre.
-_FARTHEST = 1.5
-# The shape enters the layers at this many times its size, to share a scale with the features.
-SHAPE_GAIN = 16
 
 
 @stored("descriptors")
@@ -51,18 +45,8 @@ class Descriptors:
         return self.side**2 * DESCRIPTOR_BINS
 
     def __call__(self, image: Mipmap, window: Window, shape: Points) -> Floats:
-        points = shape[self.around]
-        margin = self.spacing * (self.side - 1) / 2 + self.cell + 1
-        low, high = bounds(points, _FARTHEST)
-        corner = low * self.resolution - complex(margin, margin)
-        extent = (high - low) * self.resolution + complex(2 * margin, 2 * margin)
-        height = int(extent.imag / self.cell + 1) * self.cell + 2
-        width = int(max(extent.real, LANES) / self.cell + 1) * self.cell + 2
-        step = window.axis / self.resolution
-        frame = image.frame(window.centre + step * corner, step, height, width)
-        return describe(
-            frame, self.cell, points * self.resolution - corner, self.side, self.spacing
-        )
+        grid = self.resolution, self.cell, self.side, self.spacing
+        return describe_shape(image.levels, tuple(window), shape, self.around, grid)  # type: ignore[arg-type]
 
 
 @stored("refinement")
@@ -76,6 +60,8 @@ class Refinement:
     """From those and the shape to each point's move, then each point's expected error."""
     templates: Floats | None = None
     """(points, descriptor): large products mean that a point looks as it should."""
+    _network: Network = field(init=False, repr=False)
+    _templates: Floats = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         require_whole(self.points, 1, 10_000, "the number of points")
@@ -95,16 +81,11 @@ class Refinement:
             require(isinstance(layer, Dense) and layer.inputs == width, "a layer misfits")
             width = layer.outputs
         require(self.layers and width >= 3 * self.points, "a refinement has too few outputs")
+        layers = self.layers if self.local is None else (self.local, *self.layers)
+        object.__setattr__(self, "_network", network_of([layer.laid() for layer in layers]))
+        blank = np.empty((self.points, 0), np.float32)
+        object.__setattr__(self, "_templates", blank if self.templates is None else self.templates)
 
     def apply(self, image: Mipmap, window: Window, shape: Points) -> tuple[Points, Floats]:
-        descriptors = self.descriptors(image, window, shape)
-        features = descriptors if self.local is None else self.local(descriptors)
-        values = np.concatenate((features, shape.view(np.float64) * SHAPE_GAIN), dtype=np.float32)
-        for layer in self.layers:
-            values = layer(values)
-        count = self.points
-        cues = np.zeros((count, CUES), np.float32)
-        cues[:, 0] = values[2 * count : 3 * count]
-        if self.templates is not None:
-            cues[:, 1] = np.vecdot(self.templates, descriptors.reshape(count, -1))
-        return shape + values[: 2 * count].view(np.complex64), cues
+        descriptors, local = self.descriptors(image, window, shape), int(self.local is not None)
+        return refine(descriptors, shape, self._network, local, self._templates)

@@ -80,9 +80,8 @@ def _calibrated(finder: Cascade, scenes: list[Scene], progress: Progress) -> Cas
         judged = hits | scene.misses(found)
         found, truths = found.only(judged), truths + hits[judged].tolist()
         scores += found.scores.tolist()
-        quick_scores += (
-            finder.verifiers[0](image, found) if finder.verifiers else found
-        ).scores.tolist()
+        quick = finder.verifiers[0].scores(image, found) if finder.verifiers else found.scores
+        quick_scores += quick.tolist()
 
     def fitted(raw: list[float]) -> tuple[float, float]:
         # One made-up window of each kind keeps the fit finite when the two never overlap.

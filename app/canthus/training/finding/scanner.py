@@ -116,7 +116,7 @@ def learn_scanner(
 
 def _grid_places(scanner: Scanner, tile: Tile, points: Points) -> Ints:
     pixels = (points - tile.origin) / tile.step - scanner.hog.offset * (1 + 1j)
-    last = (tile.width - 2) // scanner.hog.cell - scanner.hog.side - 1
+    last = (int(tile.pixels.real) - 2) // scanner.hog.cell - scanner.hog.side - 1
     places: Ints = np.rint(as_xy(pixels) / scanner.hog.cell).clip(0, last).astype(np.int64)
     return places
 
@@ -172,7 +172,8 @@ def _mined(
 ) -> list[Sample]:
     """Return the features of a scene's highest-scoring false windows; if `blind`, of any."""
     image, found = scene.image(), []
-    for tile in scanner.pyramid(image, rng.uniform(1.1, 1.7) * scanner.resolution):
+    sizes = scanner.sizes(image, rng.uniform(1.1, 1.7) * scanner.resolution)
+    for tile in map(Tile._make, scanner.pyramid(image, sizes).tolist()):
         encoded = scanner.encode(image, tile)
         if blind:
             noise = rng.standard_normal(scanner.model.scores(encoded).shape, np.float32)
@@ -203,7 +204,7 @@ def _threshold(scanner: Scanner, scenes: list[Scene], proposals: int, progress: 
     lenient, scores, pixels = replace(scanner, threshold=-3.0), [np.array([-3.0])], 0
     for scene in progress.each(scenes):
         image = scene.image()
-        found = lenient.propose(image, 40)
+        found = lenient.scan(image, lenient.pyramid(image, lenient.sizes(image, 40)))
         scores.append(found.scores[scene.misses(found)])
         pixels += image.height * image.width
     ranked = np.sort(np.concatenate(scores))[::-1]

@@ -11,7 +11,7 @@ from canthus.pipeline.finding import Candidates
 from canthus.pipeline.finding.cascade import Cascade
 from canthus.pipeline.finding.verifier import CONTEXT, Verifier
 from canthus.training.finding.network import BATCH, OUTPUTS, VerifierNetwork
-from canthus.training.finding.scenes import SMALLEST, Scene
+from canthus.training.finding.scenes import SMALLEST, Scene, overlaps
 from canthus.training.material import Material
 from canthus.training.progress import Progress
 from canthus.training.recipe import VerifierRecipe
@@ -23,6 +23,9 @@ _BOXED, _MARKED, _TURNED = 0.27, 0.11, 0.03
 _MINING = (0.08, 0.25, 0.5, 0.75)
 # More false windows pass in training than in use, which leaves more to learn from.
 _LENIENCE = 0.25
+_TURNS = (-1 + 0j, 1j, -1 + 0j, -1j)
+# In radians: a face rolled this far is no longer one to find.
+_LEAST_TURN = 1.5
 
 
 class _Pool(NamedTuple):
@@ -63,11 +66,17 @@ def learn_verifier(
         ),
     )
 
-    def false_windows(scene: Scene) -> Candidates:
-        found = lenient.shortlist(scene.image(), 1.3 * SMALLEST).distinct(0.6)
-        return found.only(scene.misses(found))
+    def false_windows(index: int) -> Candidates:
+        scene, image = scenes[index], scenes[index].image()
+        sizes = lenient.sizes(image, 1.3 * SMALLEST)
+        found = lenient.shortlist(image, sizes).distinct(0.6)
+        # Seen another way up, nothing is a face. The search relies on that to find the way up.
+        turned = lenient.shortlist(image, sizes, _TURNS[index % len(_TURNS)]).distinct(0.6)
+        on_faces = overlaps(turned, scene.wanted).max(axis=1, initial=0) > 0.1
+        still_turned = np.abs(np.angle(turned.axes)) > _LEAST_TURN
+        return found.only(scene.misses(found)).joined(turned.only(on_faces & still_turned))
 
-    false = list(mining.map(false_windows, scenes))
+    false = list(mining.map(false_windows, range(len(scenes))))
     negatives, chances = _pooled(false), None
     faces = _pooled([scene.wanted for scene in scenes])
     has_points = np.array([scene.example is not None for scene in scenes])[faces.scenes]
@@ -126,7 +135,7 @@ def _negatives(
 ) -> tuple[_Pool, Floats, Floats]:
     count = len(windows.scenes)
     x, y, scale, roll = rng.standard_normal((4, count))
-    roll = rng.uniform(1.5, 2 * np.pi - 1.5, count) if turned else 0.1 * roll
+    roll = rng.uniform(_LEAST_TURN, 2 * np.pi - _LEAST_TURN, count) if turned else 0.1 * roll
     centres = windows.centres + windows.axes * 0.03 * (x + 1j * y)
     pool = _Pool(windows.scenes, centres, windows.axes * np.exp(0.06 * scale + 1j * roll))
     weights = np.zeros((count, OUTPUTS), np.float32)
@@ -173,7 +182,7 @@ def _hardness(
     """Return how often to draw each false window: mostly those that still pass for faces."""
 
     def scored(index: int) -> Floats:
-        return verifier(scenes[index].image(), false[index]).scores
+        return verifier.scores(scenes[index].image(), false[index])
 
     scores = np.concatenate(list(progress.split(0, 1)[0].map(scored, range(len(scenes)))))
     # Capped, since the very hardest are often faces that lack a label.
@@ -189,7 +198,8 @@ def _threshold(
     best = []
     for scene in progress.each(scenes):
         image = scene.image()
-        found = verifier(image, before.shortlist(image, 2 * SMALLEST))
+        passed = before.shortlist(image, before.sizes(image, 2 * SMALLEST))
+        found = verifier.sift(image, passed, -np.inf)
         scores = np.where(scene.hits(found), found.scores[:, None], -np.inf).max(
             axis=0, initial=-np.inf
         )

@@ -64,7 +64,7 @@ def _bsvr(shapes: Points, truths: Points, parts: Ints, mean: Points, progress: P
     first, second = progress.split(1, 1)
     forward = _regression(shapes, truths, parts, mean, first)
     for shape in shapes:
-        shape[forward.targets] = forward.predict(shape)
+        forward.predict(shape)
     ranked = np.argsort(np.abs(shapes - truths).mean(axis=0))
     reliable = np.sort(ranked[: max(round(_RELIABLE * len(ranked)), 2)])
     return Bsvr(forward, _regression(shapes, truths, reliable, mean, second))

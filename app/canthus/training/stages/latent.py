@@ -59,7 +59,7 @@ def learn_latent(
             1.3 * recipe.resolution,
             recipe.jitter,
         )
-        encoded = hog.encode(frame.cut(image, window)).astype(np.float16)
+        encoded = hog.encode(frame.cut(image, window))
         return _Face(encoded, (into(window, example.points) - origin) / step, example.yaw)
 
     faces = list(cutting.compute(face, range(recipe.samples)))
@@ -116,7 +116,7 @@ def _round(
 
     def samples(index: int) -> tuple[list[Sample], list[Sample]]:
         face, rng = faces[index], material.rng(12, index, round(placing.start * 1e6))
-        encoded = face.encoded.astype(np.float32)
+        encoded = face.encoded
         scores = model.scores(encoded)[: len(points) + 1]
         away = distances(face.places[points], *scores.shape[1:])
         gaps = np.maximum(low - face.yaw, face.yaw - high)

@@ -8,8 +8,8 @@ from torch import nn
 from torch.nn import functional
 
 from canthus.arrays import Floats
+from canthus.kernels.regression import SHAPE_GAIN
 from canthus.pipeline.layers import Dense
-from canthus.pipeline.stages.refinement import SHAPE_GAIN
 from canthus.training.descent import Descent
 from canthus.training.progress import Progress
 from canthus.training.recipe import NetworkRecipe

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from canthus.arrays import Floats, Ints, Points
+from canthus.kernels.regression import SHAPE_GAIN
 from canthus.pipeline.layers import Dense
-from canthus.pipeline.stages.refinement import SHAPE_GAIN
 from canthus.training.progress import Progress
 from canthus.training.recipe import RefinementRecipe
 from canthus.training.stages.regression import BYTE, Table
