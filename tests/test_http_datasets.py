@@ -68,7 +68,9 @@ def test_each_limit_can_be_set(start_server, beetles, data_dir, limit):
 
 def test_a_broken_off_upload_is_removed_but_not_while_it_lasts(server, beetles, data_dir):
     with socket.create_connection(("127.0.0.1", server.base_url.port)) as connection:
-        connection.sendall(b"POST /v1/datasets HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\nPK")
+        connection.sendall(
+            b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nPK"
+        )
         wait_for(lambda: list(data_dir.glob("uploads/*.zip")), 10)
         kept = upload(server, beetles)
         assert len(list(data_dir.glob("uploads/*.zip"))) == 1

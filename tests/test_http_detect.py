@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from canthus import Model
 from canthus.answers import Detection
+from canthus.pipeline.pipeline import Pipeline
 from canthus.settings import Settings
 from support.models import plain_pipeline
 from support.servers import problem_detail, serving, wait_for
@@ -85,7 +86,7 @@ def test_bad_bodies_are_refused_with_the_cause(server, jpeg):
         ({"content": b"hello"}, "not an image"),
         ({"content": jpeg[:9000]}, "cut short"),
         ({"files": {"file": jpeg}}, "`image`"),
-        ({"files": [("image", jpeg), ("image", jpeg)]}, "it has 2"),
+        ({"files": [("image", jpeg), ("image", jpeg)]}, "/v1/detect/batch"),
         ({"content": jpeg, "headers": {"content-type": "multipart/form-data"}}, "boundary"),
         ({"content": jpeg, "headers": FORM}, "multipart"),
         ({"content": PART + jpeg, "headers": FORM}, "cut short"),
@@ -122,7 +123,7 @@ def test_the_default_model_is_a_setting(start_server, store, jpeg):
 def test_routing_errors_and_bugs_are_problems_too(server, jpeg, monkeypatch):
     assert "GET /nowhere" in problem_detail(server.get("/nowhere"), 404)
     assert "GET /v1/detect" in problem_detail(server.get("/v1/detect"), 405)
-    monkeypatch.setattr(Model, "detect", lambda *_: {}["secret"])
+    monkeypatch.setattr(Pipeline, "answer", lambda *_: {}["secret"])
     assert "secret" not in problem_detail(server.post("/v1/detect", content=jpeg), 500)
 
 

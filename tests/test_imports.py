@@ -14,8 +14,8 @@ from support.models import plain_pipeline
 PACKAGE = Path(canthus.__file__).parent
 # A part may import the parts before it, and none after it.
 LAYERS = [
-    "errors", "arrays", "kernels", "pipeline", "datasets", "training", "store", "answers",
-    "settings", "jobs", "server", "cli", "__main__",
+    "errors", "arrays", "cores", "kernels", "pipeline", "datasets", "training", "store",
+    "answers", "settings", "logs", "jobs", "server", "cli", "__main__",
 ]  # fmt: skip
 HEAVY = {"fastapi", "starlette", "uvicorn", "dbos", "sqlalchemy", "sklearn", "torch"} | {
     f"canthus.{part}" for part in ("server", "jobs", "training")

@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING
 
 from canthus.errors import CanthusError
+from canthus.pipeline.alignment import Crop
 from canthus.pipeline.faces import Box, Face, Pose
 from canthus.pipeline.model import Model
+from canthus.pipeline.tracker import Tracker
 from canthus.store.loading import load
 
 __version__ = "0.1.0"
-__all__ = ["Box", "CanthusError", "Face", "Model", "Pose", "load", "train"]
+__all__ = ["Box", "CanthusError", "Crop", "Face", "Model", "Pose", "Tracker", "load", "train"]
 
 if TYPE_CHECKING:
     from canthus.jobs.library import train

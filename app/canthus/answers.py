@@ -4,11 +4,12 @@ The types are plain dictionaries: they give the OpenAPI schema, and cost nothing
 """
 
 from collections.abc import Sequence
+from typing import NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic accepts only this one.
 
-from canthus.arrays import Floats, Grey
+from canthus.arrays import Floats
 from canthus.errors import InvalidInputError
 from canthus.pipeline.faces import Box, Face
 from canthus.pipeline.model import Model
@@ -54,8 +55,12 @@ class Landmark(TypedDict):
 
 
 class FoundFace(TypedDict):
-    """`score` is the probability that a face is there. `pose` is null for a model with none."""
+    """`score` is the probability that a face is there. `pose` is null for a model with none.
 
+    Only a tracked face has an `id`.
+    """
+
+    id: NotRequired[int]
     box: FaceBox
     score: float
     pose: HeadPose | None
@@ -80,10 +85,10 @@ def parse_box(text: str) -> Box:
         ) from None
 
 
-def describe_detection(model: Model, grey: Grey, faces: Sequence[Face]) -> Detection:
+def describe_detection(model: Model, shape: tuple[int, ...], faces: Sequence[Face]) -> Detection:
     return {
         "model": {"name": model.name, "version": model.version},
-        "image": {"width": grey.shape[1], "height": grey.shape[0]},
+        "image": {"width": shape[1], "height": shape[0]},
         "faces": [_describe_face(face, model.landmarks) for face in faces],
     }
 
@@ -97,7 +102,7 @@ def _describe_face(face: Face, names: Sequence[str]) -> FoundFace:
     xs, ys = _rounded(face.points.T, 2).tolist()
     confidences = _rounded(face.confidence, 4).tolist()
     rows = zip(names, xs, ys, confidences, face.visible.tolist(), strict=True)
-    return {
+    described: FoundFace = {
         "box": {"x": left, "y": top, "width": width, "height": height},
         "score": round(float(face.score), 4),
         "pose": pose,
@@ -106,6 +111,9 @@ def _describe_face(face: Face, names: Sequence[str]) -> FoundFace:
             for name, x, y, confidence, visible in rows
         ],
     }
+    if face.id is not None:
+        described["id"] = face.id
+    return described
 
 
 def _rounded(values: Floats, decimals: int) -> Floats:

@@ -27,3 +27,7 @@ class ConflictError(CanthusError):
 
 class DamagedModelError(CanthusError):
     """A model file that is cut, altered or inconsistent."""
+
+
+class BusyError(CanthusError):
+    """A queue is full, so the same request may succeed later."""

@@ -1,26 +1,48 @@
 """What an operator can set. Each field is also an environment variable, CANTHUS_<FIELD>."""
 
-import logging
-import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    FilePath,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from canthus.cores import usable_cores
 from canthus.datasets.limits import DEFAULT_LIMITS, Limits
 from canthus.errors import InvalidInputError
 from canthus.pipeline.images import DEFAULT_MAX_PIXELS
+from canthus.pipeline.query import SMALLEST_MIN_FACE
+from canthus.store.bucket import Home
 from canthus.store.loading import default_data_dir
 from canthus.store.names import DEFAULT_MODEL
 
 MEGABYTE = 1_000_000
+_SECRETS = ("database_url", "store_url", "api_key", "detect_key")
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):  # Linux only; it sees a container's CPU set.
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _shaped(pattern: str, demand: str) -> AfterValidator:
+    def check(value: SecretStr | str) -> SecretStr | str:
+        text = value if isinstance(value, str) else value.get_secret_value()
+        if not re.fullmatch(pattern, text):
+            raise ValueError(demand)
+        return value
+
+    return AfterValidator(check)
+
+
+Keys = Annotated[
+    SecretStr,
+    _shaped(r"(\s*[!-+\--~]+\s*(,|$))+", "a key is ASCII without spaces, and commas part keys"),
+]
 
 
 class Settings(BaseSettings):
@@ -29,24 +51,52 @@ class Settings(BaseSettings):
     data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
         default_factory=default_data_dir
     )
+    store_url: Annotated[str, _shaped(r"s3://[^/@]+(/.*)?", "write s3://bucket/prefix")] | None = (
+        None
+    )
+    database_url: (
+        Annotated[
+            SecretStr,
+            _shaped(
+                r"postgres(ql)?(\+psycopg)?://.+", "write postgresql://user:password@host/name"
+            ),
+        ]
+        | None
+    ) = None
     model: str = DEFAULT_MODEL
     yunet: FilePath | None = None
-    threads: PositiveInt = Field(default_factory=_usable_cores)
+    threads: PositiveInt = Field(default_factory=usable_cores)
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    api_key: Keys | None = None
+    detect_key: Keys | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-    access_log: bool = False
-    refresh_seconds: PositiveFloat = 0.1
+    log_format: Literal["json", "text"] | None = None
+    access_log: bool = True
+    refresh_seconds: PositiveFloat | None = None
+    shutdown_seconds: PositiveInt = 30
 
     no_worker: bool = False
     training_priority: Literal["idle", "normal"] = "idle"
+    worker_timeout_seconds: float = Field(15, ge=2)
 
     max_image_bytes: PositiveInt = 100 * MEGABYTE
     max_pixels: PositiveInt = DEFAULT_MAX_PIXELS
     max_boxes: PositiveInt = 1000
+    smallest_min_face: float = Field(SMALLEST_MIN_FACE, ge=SMALLEST_MIN_FACE, allow_inf_nan=False)
+    max_batch_images: PositiveInt = 256
+    max_crop_pixels: PositiveInt = 20_000_000
+    max_waiting: NonNegativeInt = 64
+    max_buffered_bytes: PositiveInt = 400 * MEGABYTE
+    max_silence_seconds: PositiveFloat = 60
+    max_streams: PositiveInt = 32
     max_model_bytes: PositiveInt = 200 * MEGABYTE
     max_loaded_models: PositiveInt = 8
+
+    max_queued_jobs: PositiveInt = 100
+    max_job_samples: PositiveInt = 5_000_000
+    max_job_seconds: PositiveFloat = 24 * 3600
 
     max_dataset_bytes: PositiveInt = 20_000 * MEGABYTE
     max_dataset_unpacked_bytes: PositiveInt = DEFAULT_LIMITS.unpacked_bytes
@@ -57,13 +107,22 @@ class Settings(BaseSettings):
     max_dataset_points: PositiveInt = DEFAULT_LIMITS.points
 
     @property
+    def home(self) -> Home:
+        """Where models, datasets and keys are kept."""
+        return self.store_url or self.data_dir
+
+    @property
     def dataset_limits(self) -> Limits:
         return Limits(**{name: getattr(self, f"max_dataset_{name}") for name in vars(Limits())})
 
     def as_environment(self) -> dict[str, str]:
         """The variables that give another process these same settings."""
-        fields = self.model_dump(exclude_none=True)
-        return {f"CANTHUS_{name.upper()}": str(value) for name, value in fields.items()}
+        return {
+            f"CANTHUS_{name.upper()}": (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
+            for name, value in self.model_dump(exclude_none=True).items()
+        }
 
 
 def read_settings(**options: Any) -> Settings:
@@ -73,12 +132,7 @@ def read_settings(**options: Any) -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
+        verdict = "is malformed" if name in _SECRETS else f"cannot be {fault['input']}"
         raise InvalidInputError(
-            f"The setting {name} (CANTHUS_{name.upper()}) cannot be {fault['input']}. "
-            f"{fault['msg']}."
+            f"The setting {name} (CANTHUS_{name.upper()}) {verdict}. {fault['msg']}."
         ) from None
-
-
-def configure_logging(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("canthus").setLevel(settings.log_level.upper())

@@ -55,8 +55,8 @@ def in_stage(server: httpx.Client, job_id: str, stage: str) -> Json:
 
 
 @contextmanager
-def working(**popen: Any) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen([*CANTHUS, "worker"], **popen) as worker:
+def working(*options: Any, **popen: Any) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen([*CANTHUS, "worker", *options], **popen) as worker:
         try:
             yield worker
         finally:

@@ -1,6 +1,8 @@
 """Real servers on loopback, in a thread or in a process of their own."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -8,11 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
-import uvicorn
+import pytest
+from websockets.sync.client import ClientConnection, connect
 
-from canthus.server.app import create_app
+from canthus.server.app import create_server
 from canthus.settings import Settings
 from canthus.store.models import ModelStore
 
@@ -41,8 +45,7 @@ def problem_detail(response: httpx.Response, status: int) -> str:
 @contextmanager
 def serving(settings: Settings, store: ModelStore) -> Iterator[httpx.Client]:
     """Yield a client as soon as the server listens, which may be before it is ready."""
-    config = uvicorn.Config(create_app(settings, store), "127.0.0.1", 0, log_config=None)
-    server = uvicorn.Server(config)
+    server = create_server(settings.model_copy(update={"port": 0}), store)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
@@ -77,7 +80,7 @@ def server_and_process(
                 lambda: process.poll() is not None or re.search("Ready|ERROR", log.read_text())
             )
             assert "Ready" in log.read_text(), log.read_text()
-            address = re.compile(r"http://127\.0\.0\.1:(\d+)")
+            address = re.compile(r"http://[\d.]+:(\d+)")
             wait_for(lambda: process.poll() is not None or address.search(log.read_text()))
             with _client(int(address.findall(log.read_text())[0])) as client:
                 yield client, process
@@ -88,3 +91,21 @@ def server_and_process(
 def _client(port: int) -> httpx.Client:
     # A proxy named in the environment must not get the requests.
     return httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE, trust_env=False)
+
+
+def metrics_of(server: httpx.Client) -> dict[str, float]:
+    """Each sample of /metrics, by its name and labels as they are written."""
+    lines = server.get("/metrics").text.splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {name: float(value) for name, value in pairs}
+
+
+def socket_to(server: httpx.Client, query: str = "", **options: Any) -> ClientConnection:
+    return connect(f"ws://127.0.0.1:{server.base_url.port}/v1/track{query}", proxy=None, **options)
+
+
+def program(name: str) -> str:
+    """Skip the test without it, unless REQUIRE_PROGRAMS is set, as in CI."""
+    if (path := shutil.which(name)) is None:
+        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"No {name} on PATH.")
+    return path

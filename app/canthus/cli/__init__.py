@@ -5,14 +5,16 @@ from typing import Annotated
 import typer
 
 from canthus import __version__
-from canthus.cli import datasets, detect, evaluate, models, serve, train, worker
+from canthus.cli import datasets, detect, evaluate, key, models, serve, track, train, worker
 from canthus.cli.terminal import report_error
 from canthus.errors import CanthusError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve.serve)
 app.command()(worker.worker)
+app.command()(key.key)
 app.command()(detect.detect)
+app.command()(track.track)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.add_typer(datasets.app, name="datasets")

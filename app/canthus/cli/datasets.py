@@ -44,7 +44,9 @@ def list_datasets(
     """List the stored datasets, newest first."""
     records = _open_store(data_dir).records()
     if as_json:
-        print_json([record.model_dump(mode="json", exclude={"problems"}) for record in records])
+        print_json(
+            [record.model_dump(mode="json", exclude={"problems", "samples"}) for record in records]
+        )
         return
     table = Table("id", "name", "images", "objects", "points", "problems", box=None, pad_edge=False)
     table.columns[0].no_wrap = True
@@ -67,13 +69,13 @@ def delete(dataset: DatasetId, data_dir: DataDir = None) -> None:
     from canthus.settings import read_settings
 
     settings = read_settings(data_dir=data_dir)
-    JobQueue(settings, ModelStore(settings.data_dir), _open_store(data_dir)).delete_dataset(dataset)
+    JobQueue(settings, ModelStore(settings.home), _open_store(data_dir)).delete_dataset(dataset)
     stderr.print(f"Deleted {dataset}.")
 
 
 def _open_store(data_dir: Path | None) -> "DatasetStore":
+    from canthus.jobs.stores import dataset_store
     from canthus.settings import read_settings
-    from canthus.store.datasets import DatasetStore
 
     settings = read_settings(data_dir=data_dir)
-    return DatasetStore(settings.data_dir, settings.dataset_limits)
+    return dataset_store(settings)

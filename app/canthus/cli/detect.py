@@ -1,23 +1,54 @@
 """`canthus detect`."""
 
-import os
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 import orjson
-from typer import Argument, Exit, Option
+from PIL import Image
+from typer import Argument, BadParameter, Exit, Option
 
-from canthus.answers import Detection, describe_detection, parse_box
-from canthus.cli.options import DataDir, ModelReference, Threads, Yunet
-from canthus.cli.terminal import cause_of, progress_bar, report_error
+from canthus.answers import describe_detection, parse_box
+from canthus.cli.folders import Source, find_images, in_order, text_of
+from canthus.cli.options import (
+    DataDir,
+    Force,
+    MaxFaces,
+    MinFace,
+    MinScore,
+    ModelReference,
+    Threads,
+    Yunet,
+)
+from canthus.cli.outputs import check_free, write_file, write_stream
+from canthus.cli.terminal import cause_of, note_first_start, progress_bar, report_error
+from canthus.datasets.writers import Labelled, Writer
+from canthus.datasets.writers.coco import write_coco
+from canthus.datasets.writers.cvat import write_cvat
+from canthus.datasets.writers.label_studio import LOCAL_FILES, write_label_studio
+from canthus.datasets.writers.pts import pts_files
+from canthus.datasets.writers.table import write_table
 from canthus.errors import InvalidInputError
-from canthus.pipeline.images import IMAGE_SUFFIXES, read_grey
-from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE, check_search
+from canthus.pipeline.alignment import DEFAULT_SIZE, Template, template_for
+from canthus.pipeline.drawing import draw_faces
+from canthus.pipeline.faces import Face
+from canthus.pipeline.images import encoded, read_colour, read_grey
+from canthus.pipeline.model import Model
+from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE, Query
 from canthus.store.loading import load
+
+Format = Literal["jsonl", "csv", "coco", "pts", "cvat", "label-studio"]
+_FORMAT_OF_SUFFIX: dict[str, Format] = {".csv": "csv", ".json": "coco", ".xml": "cvat"}
+_VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi"}
+
+
+class _Result(NamedTuple):
+    source: Source
+    labelled: Labelled | None
+    line: bytes
+    """Of JSON Lines, if that is the format or the file could not be read."""
 
 
 def detect(
@@ -27,68 +58,134 @@ def detect(
         list[str] | None,
         Option(metavar="X,Y,W,H", help="Skip the search and fit one face here. Repeatable."),
     ] = None,
-    min_face: Annotated[float, Option(help="The smallest face, in pixels.")] = DEFAULT_MIN_FACE,
-    max_faces: Annotated[int | None, Option(help="Keep only so many, the largest.")] = None,
-    min_score: Annotated[float, Option(help="The lowest score to keep.")] = DEFAULT_MIN_SCORE,
+    min_face: MinFace = DEFAULT_MIN_FACE,
+    max_faces: MaxFaces = None,
+    min_score: MinScore = DEFAULT_MIN_SCORE,
+    form: Annotated[
+        Format | None,
+        Option(
+            "--format", show_default="by --output: .csv, .json is coco, .xml is cvat; else jsonl"
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A file, or for pts a folder.", show_default="stdout"),
+    ] = None,
+    force: Force = False,
+    draw: Annotated[
+        Path | None, Option(help="A folder for the photos with their faces drawn.")
+    ] = None,
+    crops: Annotated[Path | None, Option(help="A folder for each face's aligned crop.")] = None,
+    crop_size: Annotated[int, Option(help="A crop's side in pixels.")] = DEFAULT_SIZE,
+    image_url: Annotated[
+        str, Option(help="For label-studio: what comes before each image's name.")
+    ] = LOCAL_FILES,
     data_dir: DataDir = None,
     threads: Threads = None,
     yunet: Yunet = None,
 ) -> None:
-    """Print each image's faces as one line of JSON."""
+    """Find the faces in images, and write them as JSON Lines or as annotations to correct."""
     from canthus.settings import read_settings
 
     settings = read_settings(data_dir=data_dir, model=model, threads=threads, yunet=yunet)
-    check_search(min_face, max_faces, min_score)
-    boxes = [parse_box(text) for text in box] if box else None
-    files = [file for path in paths for file in _images_at(path)]
+    query = Query(
+        [parse_box(text) for text in box] if box else None, min_face, max_faces, min_score
+    )
+    form = form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "jsonl")
+    if video := next((path for path in paths if path.suffix.lower() in _VIDEO_SUFFIXES), None):
+        raise InvalidInputError(f"{video} is a video. `canthus track` follows its faces.")
+    sources = find_images(paths)
+    _check_output(form, output, sources, force)
     loaded = load(settings.model, settings.data_dir, settings.yunet)
+    template = template_for(loaded.pipeline, crop_size)
+    note_first_start()
 
-    def answer(file: Path) -> Detection:
-        grey = read_grey(file, settings.max_pixels)
-        faces = loaded.detect(grey, boxes, min_face, max_faces, min_score)
-        return describe_detection(loaded, grey, faces)
+    def answer(source: Source) -> _Result:
+        data = source.file.read_bytes()
+        grey = read_grey(data, settings.max_pixels)
+        faces = loaded.pipeline.answer(grey, query)
+        extras: list[dict[str, object]] = []
+        if draw or (crops and faces):
+            picture = read_colour(data, settings.max_pixels)
+            extras = _write_crops(picture, faces, template, crops / source.stem) if crops else []
+            if draw:
+                draw_faces(picture, faces)
+                write_file(draw / f"{source.stem}.drawn.jpg", encoded(picture, "jpeg"))
+        line = _line(source, loaded, grey.shape, faces, extras) if form == "jsonl" else b""
+        height, width = grey.shape
+        return _Result(source, Labelled(text_of(source.name), width, height, faces), line)
 
-    failed = False
+    failures = []
     with progress_bar() as progress:
         # On one terminal, the lines themselves show the progress, and a bar would garble them.
-        task = progress.add_task("Detecting", total=len(files), visible=not sys.stdout.isatty())
-        for file, future in zip(files, _in_order(answer, files, settings.threads), strict=True):
-            # JSON cannot carry the bytes of a name that is not UTF-8.
-            line: dict[str, object] = {"path": os.fsencode(file).decode(errors="replace")}
-            try:
-                line |= future.result()
-            except (InvalidInputError, OSError) as error:
-                failed = True
-                report_error(error, line["path"])
-                line["error"] = cause_of(error)
-            sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
-            sys.stdout.buffer.flush()
-            progress.advance(task)
-    if failed:
+        shown = output is not None or not sys.stdout.isatty()
+        task = progress.add_task("Detecting", total=len(sources), visible=shown)
+
+        def results() -> Iterator[_Result]:
+            futures = in_order(answer, sources, settings.threads)
+            for source, future in zip(sources, futures, strict=True):
+                try:
+                    result = future.result()
+                except (InvalidInputError, OSError) as error:
+                    failures.append(source)
+                    report_error(error, getattr(error, "filename", None) or text_of(source.file))
+                    line = {"path": text_of(source.file), "error": cause_of(error)}
+                    result = _Result(source, None, orjson.dumps(line) + b"\n")
+                yield result
+                progress.advance(task)
+
+        _write(form, output, loaded, results(), image_url)
+    if failures:
         raise Exit(1)
 
 
-def _images_at(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "." and not file.is_dir()
-    )
-    if not files:
-        raise InvalidInputError(f"The folder {path} holds no images.")
-    return files
+def _check_output(form: Format, output: Path | None, sources: list[Source], force: bool) -> None:
+    if form == "pts":
+        if output is None:
+            raise BadParameter("pts needs --output, a folder.", param_hint="--format")
+        for source in sources:
+            check_free(output / f"{source.stem}.pts", force)
+    elif output is not None:
+        check_free(output, force)
 
 
-def _in_order(
-    work: Callable[[Path], Detection], files: Iterable[Path], threads: int
-) -> Iterator[Future[Detection]]:
-    """Run only a little ahead of the reader, so that memory stays flat and Ctrl-C is quick."""
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[Detection]] = deque()
-        for file in files:
-            ahead.append(pool.submit(work, file))
-            if len(ahead) > 4 * threads:
-                yield ahead.popleft()
-        yield from ahead
+def _write(
+    form: Format, output: Path | None, model: Model, results: Iterator[_Result], image_url: str
+) -> None:
+    if form == "jsonl":
+        write_stream(output, (result.line for result in results))
+    elif form == "pts":
+        assert output is not None
+        for source, labelled, _ in results:
+            for name, text in pts_files(source.stem, labelled.faces if labelled else ()):
+                write_file(output / name, text)
+    else:
+        writers: dict[str, Writer] = {"csv": write_table, "coco": write_coco, "cvat": write_cvat}
+        writer = writers.get(form, partial(write_label_studio, url=image_url))
+        write_stream(output, writer(model, (r.labelled for r in results if r.labelled)))
+
+
+def _write_crops(
+    picture: Image.Image, faces: list[Face], template: Template, stem: Path
+) -> list[dict[str, object]]:
+    """Return what each face's JSON says of its crop."""
+    extras: list[dict[str, object]] = []
+    for number, face in enumerate(faces, 1):
+        crop, file = template.crop(picture, face), Path(f"{stem}.face{number}.png")
+        write_file(file, encoded(Image.fromarray(crop.pixels), "png"))
+        extras.append({"crop": text_of(file), "transform": crop.transform.tolist()})
+    return extras
+
+
+def _line(
+    source: Source,
+    model: Model,
+    shape: tuple[int, ...],
+    faces: list[Face],
+    extras: list[dict[str, object]],
+) -> bytes:
+    detection = describe_detection(model, shape, faces)
+    line = {"path": text_of(source.file), **detection}
+    if extras:
+        line["faces"] = [{**a, **b} for a, b in zip(detection["faces"], extras, strict=True)]
+    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)

@@ -57,7 +57,7 @@ def evaluate(
         )
     if ruler is not None and ruler.count(":") != 1:
         raise BadParameter("It needs one colon, between its two ends.", param_hint="--ruler")
-    store = ModelStore(settings.data_dir)
+    store = ModelStore(settings.home)
     pinned = store.pin(settings.model)
     loaded, card = load_from(store, pinned, settings.yunet), store.card(pinned)
     pipeline = loaded.pipeline

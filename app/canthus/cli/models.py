@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 from canthus.cli.options import DataDir
 from canthus.cli.terminal import print_json, stderr
+from canthus.datasets.writers.cvat import cvat_labels
+from canthus.datasets.writers.label_studio import label_studio_config
 from canthus.errors import InvalidInputError
 from canthus.store.models import ModelStore
 from canthus.store.names import check_user_name, parse_reference
@@ -49,6 +51,17 @@ def list_models(
 def show(model: Reference, data_dir: DataDir = None) -> None:
     """Print a version's card as JSON."""
     print_json(_open_store(data_dir).card(model))
+
+
+@app.command()
+def labels(
+    model: Reference,
+    tool: Annotated[Literal["cvat", "label-studio"], Option("--format", help="The tool.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Print the label setup that a labelling tool needs before it takes a model's pre-labels."""
+    describe = cvat_labels if tool == "cvat" else label_studio_config
+    typer.echo(describe(_open_store(data_dir).load(model)))
 
 
 @app.command()
@@ -111,4 +124,4 @@ def delete(
 def _open_store(data_dir: Path | None) -> ModelStore:
     from canthus.settings import read_settings
 
-    return ModelStore(read_settings(data_dir=data_dir).data_dir)
+    return ModelStore(read_settings(data_dir=data_dir).home)

@@ -15,6 +15,10 @@ ModelReference = Annotated[
     str | None,
     Option(help="A model's name, or name@3 for one version.", show_default=DEFAULT_MODEL),
 ]
+MinFace = Annotated[float, Option(help="The smallest face, in pixels.")]
+MaxFaces = Annotated[int | None, Option(help="Keep only so many, the largest.")]
+MinScore = Annotated[float, Option(help="The lowest score to keep.")]
+Force = Annotated[bool, Option("--force", help="Replace an output that exists.")]
 Threads = Annotated[
     int | None, Option(help="How many images to work on at once.", show_default="one a core")
 ]

@@ -1,12 +1,13 @@
 """`canthus serve`."""
 
+import logging
+import signal
 from contextlib import nullcontext, suppress
 from typing import Annotated
 
 from typer import Option
 
 from canthus.cli.options import DataDir, ModelReference, Threads, Yunet
-from canthus.cli.terminal import stderr
 
 
 def serve(
@@ -23,11 +24,10 @@ def serve(
     ] = None,
 ) -> None:
     """Run the HTTP service, and a worker for its training jobs."""
-    import uvicorn
-
     from canthus.jobs.supervisor import supervised_worker
-    from canthus.server.app import create_app
-    from canthus.settings import configure_logging, read_settings
+    from canthus.logs import configure_logging
+    from canthus.server.app import create_server
+    from canthus.settings import read_settings
 
     settings = read_settings(
         host=host,
@@ -39,19 +39,10 @@ def serve(
         no_worker=no_worker,
     )
     configure_logging(settings)
-    stderr.print(f"Data folder: {settings.data_dir.absolute()}")
-    app = create_app(settings)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            app,
-            host=settings.host,
-            port=settings.port,
-            log_config=None,
-            log_level=settings.log_level,
-            access_log=settings.access_log,
-        )
-    )
-    app.state.services.is_stopping = lambda: server.should_exit
+    logging.getLogger(__name__).info("Data folder: %s", settings.data_dir.absolute())
+    server = create_server(settings)
+    # uvicorn raises the signal again once it has stopped, before the worker has handed back.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     with (
         nullcontext() if settings.no_worker else supervised_worker(settings),
         suppress(KeyboardInterrupt),

@@ -5,8 +5,9 @@ from pathlib import Path
 from canthus.cli.terminal import report_problems
 from canthus.datasets.dataset import Dataset
 from canthus.datasets.reading import read_dataset
+from canthus.jobs.stores import dataset_store
 from canthus.settings import Settings
-from canthus.store.datasets import DatasetStore, is_dataset_id
+from canthus.store.datasets import is_dataset_id
 
 
 def is_stored(source: str) -> bool:
@@ -16,7 +17,7 @@ def is_stored(source: str) -> bool:
 def open_dataset(source: str, settings: Settings) -> Dataset:
     """`source` is a zip, a folder or a stored dataset's id."""
     if is_stored(source):
-        return DatasetStore(settings.data_dir, settings.dataset_limits).open(source)
+        return dataset_store(settings).open(source)
     dataset = read_dataset(Path(source), settings.dataset_limits, verify=True)
     report_problems(dataset.problems)
     return dataset

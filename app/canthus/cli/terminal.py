@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from canthus.datasets.dataset import Problem
+from canthus.kernels.compiler import on_first_compilation
 
 stderr = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
@@ -21,6 +22,13 @@ def progress_bar() -> Progress:
         TimeRemainingColumn(elapsed_when_finished=True),
         console=stderr,
         redirect_stdout=False,
+    )
+
+
+def note_first_start() -> None:
+    """Say why the first answer takes long, if it turns out that kernels must be compiled."""
+    on_first_compilation(
+        lambda: stderr.print("Compiling the kernels for this CPU. Only the first run does this.")
     )
 
 

@@ -1,6 +1,7 @@
 """`canthus train`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -90,14 +91,14 @@ def _from_data(
     from canthus.cli.sources import is_stored, open_dataset
     from canthus.jobs.job import check_training
     from canthus.jobs.lending import lender_of
-    from canthus.jobs.publishing import drawing_keeper, train_and_publish
-    from canthus.store.datasets import DatasetStore
+    from canthus.jobs.publishing import train_and_publish
+    from canthus.jobs.stores import dataset_store
     from canthus.training.trainer import Run
 
-    store = ModelStore(settings.data_dir)
+    store = ModelStore(settings.home)
     check_training(store, model, options)
-    datasets = DatasetStore(settings.data_dir, settings.dataset_limits)
-    keep = drawing_keeper(datasets, source) if is_stored(source) else None
+    datasets = dataset_store(settings)
+    keep = partial(datasets.add_drawing, source) if is_stored(source) else None
     with shown_progress() as progress:
         dataset = open_dataset(source, settings)
         run = Run(lender_of(store), progress, checkpoints)
@@ -125,7 +126,7 @@ def _from_recipe(
 
     (check_bundled_name if bundle else check_user_name)(model)
     # With the bundled folder as the data folder, no older copy of a bundled model can stand in.
-    store = ModelStore(bundled_folder() if bundle else settings.data_dir)
+    store = ModelStore(bundled_folder() if bundle else settings.home)
     recipe = read_recipe(file)
     with shown_progress() as progress:
         datasets = read_named_datasets(recipe, folder, settings.dataset_limits)

@@ -10,7 +10,7 @@ from canthus.store.names import check_user_name
 from canthus.training.options import Options, check_options
 
 FORMAT_VERSION = 1
-PUBLISHING = "publishing"
+PUBLISHING, WAITING = "publishing", "waiting for the store"
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 

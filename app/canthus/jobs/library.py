@@ -39,7 +39,7 @@ def train(
     The options are a job's. `loss(name, dx, dy)` replaces the loss of the SO-SVM stages.
     """
     settings = read_settings(data_dir=data_dir)
-    store = ModelStore(settings.data_dir)
+    store = ModelStore(settings.home)
     try:
         options = Options(
             preset=preset,

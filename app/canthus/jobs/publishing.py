@@ -6,7 +6,6 @@ from canthus.datasets.dataset import Dataset
 from canthus.errors import DamagedModelError, NotFoundError
 from canthus.jobs.job import PUBLISHING
 from canthus.jobs.lending import Lender
-from canthus.store.datasets import DatasetStore
 from canthus.store.models import ModelStore
 from canthus.training.card import Trained
 from canthus.training.custom import train_custom
@@ -35,12 +34,6 @@ def train_and_publish(
     report = make_report(new, for_card(dataset, facts), current, keep, reporting.named("report"))
     run.progress.named(PUBLISHING).tick(1)
     return store.publish(model, pipeline, facts | {"report": report}, key)
-
-
-def drawing_keeper(datasets: DatasetStore, dataset_id: str) -> Keeper:
-    return lambda jpeg: (
-        f"/v1/datasets/{dataset_id}/drawings/{datasets.add_drawing(dataset_id, jpeg)}"
-    )
 
 
 def _current(model: str, lender: Lender) -> Trained | str:

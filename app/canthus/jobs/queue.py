@@ -2,13 +2,14 @@
 
 import hashlib
 import threading
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
-from canthus.errors import ConflictError, InvalidInputError, NotFoundError
+from canthus.errors import BusyError, ConflictError, InvalidInputError, NotFoundError, TooLargeError
 from canthus.jobs import database
 from canthus.jobs.database import database_errors
 from canthus.jobs.job import Job, JobRequest, Order, Outcome, Standing, State, check_training
@@ -16,6 +17,7 @@ from canthus.jobs.verdicts import claim
 from canthus.settings import Settings
 from canthus.store.datasets import DatasetStore
 from canthus.store.models import ModelStore
+from canthus.training.options import check_options
 
 _GIVEN_UP = "The worker was stopped too many times while it ran this job."
 _BROKEN = "The worker met an error that it did not expect. Its log has the cause."
@@ -25,7 +27,7 @@ class JobQueue:
     """Safe to share between threads. The database is created when it is first needed."""
 
     def __init__(self, settings: Settings, models: ModelStore, datasets: DatasetStore) -> None:
-        self._data_dir = settings.data_dir
+        self._settings = settings
         self._models = models
         self._datasets = datasets
         self._connected: DBOSClient | None = None
@@ -40,6 +42,7 @@ class JobQueue:
             # A retry must find its job even if the dataset has gone since.
             if not self._statuses(workflow_ids=[job_id]):
                 check_training(self._models, request.model, request)
+                self._check_limits(request)
                 self._datasets.record(request.dataset)
                 self._client().enqueue(
                     {
@@ -58,16 +61,20 @@ class JobQueue:
         return job
 
     def get(self, job_id: str) -> Job:
-        for status in self._statuses(workflow_ids=[job_id]):
+        # Postgres raises for some text, such as a NUL, that SQLite only fails to find.
+        for status in self._statuses(workflow_ids=[job_id]) if job_id.isalnum() else ():
             return self._describe(status)
         raise NotFoundError(f"There is no job {job_id[:80]!r}.")
 
     def newest(self, limit: int, offset: int) -> list[Job]:
         return list(map(self._describe, self._statuses(limit=limit, offset=offset, sort_desc=True)))
 
+    def counts(self) -> Counter[State]:
+        return Counter(_state(status)[0] for status in self._statuses(load_input=False))
+
     def cancel(self, job_id: str) -> Job:
         """A job that has ended, or is writing its version, stays as it is."""
-        if self.get(job_id).finished is None and claim(self._data_dir, job_id, "cancel"):
+        if self.get(job_id).finished is None and claim(self._settings.home, job_id, "cancel"):
             with database_errors():
                 self._client().cancel_workflow(job_id)
         return self.get(job_id)
@@ -86,11 +93,19 @@ class JobQueue:
         if self._connected is not None:
             self._connected.destroy()
 
+    def _check_limits(self, request: JobRequest) -> None:
+        recipe, limit = check_options(request), self._settings.max_job_samples
+        if (samples := recipe.most_samples) > limit:
+            raise TooLargeError(f"The recipe asks for {samples:,} samples; the limit is {limit:,}.")
+        limit = self._settings.max_queued_jobs
+        if len(self._statuses(status="ENQUEUED", limit=limit)) >= limit:
+            raise BusyError(f"The queue is full: the limit is {limit} jobs. Wait, or cancel one.")
+
     def _client(self) -> DBOSClient:
         with self._connecting:
             if self._connected is None:
                 self._connected = DBOSClient(
-                    system_database_url=database.prepare_database(self._data_dir),
+                    system_database_url=database.prepare_database(self._settings),
                     serializer=DBOSPortableJSONSerializer(),
                     application_name=database.APPLICATION,
                     retry_connection_errors=False,
@@ -99,7 +114,7 @@ class JobQueue:
 
     def _statuses(self, **filters: Any) -> list[WorkflowStatus]:
         # Reading creates nothing, so that a dataset can be deleted from a full disk.
-        if not database.database_file(self._data_dir).exists():
+        if not database.database_exists(self._settings):
             return []
         with database_errors():
             return self._client().list_workflows(**filters)

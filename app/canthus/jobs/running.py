@@ -1,19 +1,21 @@
 """Sees one job through: starts attempts at it, passes on their progress, and cleans up."""
 
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import orjson
 
-from canthus.errors import InvalidInputError
+from canthus.errors import InvalidInputError, TooLargeError
 from canthus.jobs.failures import OUT_OF_MEMORY, explain
 from canthus.jobs.job import FORMAT_VERSION, JobRequest, Order, Outcome, Published, Standing
 from canthus.jobs.processes import lower_priority, start_child
 from canthus.jobs.tracking import Tracker
 from canthus.jobs.workspace import Workspace
 from canthus.settings import Settings
+from canthus.store.bucket import StorageError, UnreachableError
 from canthus.store.models import ModelStore
 from canthus.training.progress import Update
 
@@ -29,8 +31,11 @@ def run_job(
     earlier: Standing,
     tell: Callable[[Standing], None],
 ) -> Outcome:
-    """`tell` stops the job by raising a BaseException that is no Exception."""
-    workspace = Workspace(settings.data_dir, job_id)
+    """`tell` stops the job by raising a BaseException that is no Exception.
+
+    Its files then stay, since another worker may have taken them over.
+    """
+    workspace = Workspace(settings, job_id)
     try:
         if order.format_version != FORMAT_VERSION:
             raise InvalidInputError(
@@ -41,12 +46,17 @@ def run_job(
         outcome = _persist(settings, workspace, Tracker(earlier), tell)
     except Exception as error:
         outcome = Outcome(error=explain(error))
-    finally:
-        workspace.remove()
+    workspace.remove()
     # Whatever went wrong after the version was written, the job has done its work.
     model = order.request["model"]
-    if outcome.error and (version := ModelStore(settings.data_dir).published_with(model, job_id)):
-        return Outcome(result=Published(model=model, version=version))
+    while outcome.error:
+        try:
+            version = ModelStore(settings.home).published_with(model, job_id)
+            return Outcome(result=Published(model=model, version=version)) if version else outcome
+        except UnreachableError:
+            time.sleep(1)
+        except StorageError:
+            break
     return outcome
 
 
@@ -54,7 +64,17 @@ def _persist(
     settings: Settings, workspace: Workspace, tracker: Tracker, tell: Callable[[Standing], None]
 ) -> Outcome:
     deaths: Counter[str] = Counter()
-    while (outcome := _attempt(settings, workspace, tracker, tell)) is None:
+    deadline = time.monotonic() + settings.max_job_seconds
+
+    def tell_in_time(standing: Standing) -> None:
+        if time.monotonic() > deadline:
+            raise TooLargeError(
+                f"The job ran past the limit of {settings.max_job_seconds:g} seconds. "
+                "Try the preset fast, or raise CANTHUS_MAX_JOB_SECONDS."
+            )
+        tell(standing)
+
+    while (outcome := _attempt(settings, workspace, tracker, tell_in_time)) is None:
         deaths[tracker.stage] += 1
         if deaths[tracker.stage] == _DEATHS_IN_A_STAGE:
             return Outcome(

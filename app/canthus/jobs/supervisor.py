@@ -36,7 +36,8 @@ def _supervise(settings: Settings, stopping: threading.Event) -> None:
         with start_child(settings, "canthus", "worker", "--supervised") as worker:
             while worker.poll() is None:
                 if stopping.wait(_POLL_SECONDS):
-                    worker.kill()
+                    worker.terminate()  # It hands its job back, and ends within seconds.
+                    worker.wait()
                     return
         logger.warning("The worker ended with status %d. Starting another.", worker.returncode)
         started = time.monotonic() - began > _STARTED_SECONDS

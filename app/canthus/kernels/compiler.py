@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -46,3 +48,17 @@ def small(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Paste into the calling kernel, so that a constant argument can set a vector's width."""
     return cast(_Function, numba.njit(**_OPTIONS, inline="always")(function))
+
+
+def on_first_compilation(tell: Callable[[], None]) -> None:
+    """Call `tell` once, if some kernel is not in the cache."""
+    once = cache(tell)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:run_pass", Listener())

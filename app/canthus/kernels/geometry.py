@@ -3,7 +3,15 @@
 import numpy as np
 
 from canthus.arrays import Bools, Floats, Ints, Points
-from canthus.kernels.compiler import brief_kernel
+from canthus.kernels.compiler import brief_kernel, small
+
+# In windows.
+_WILDEST = 100.0
+
+
+@small
+def _within(value: float, limit: float) -> float:
+    return min(value, limit) if value > -limit else -limit
 
 
 @brief_kernel
@@ -32,11 +40,19 @@ def align(points: Points, reference: Points) -> tuple[complex, complex]:
 def realign(
     centre: complex, axis: complex, shape: Points, reference: Points
 ) -> tuple[complex, complex, Points]:
-    """Express the same points, centre + axis * shape, in the frame that aligns them."""
-    shift, turn = align(shape, reference)
-    aligned, inverse = np.empty_like(shape), 1 / turn
+    """Express the same points, centre + axis * shape, in the frame that aligns them.
+
+    Whatever a stage has computed, the result is finite.
+    """
+    aligned = np.empty_like(shape)
+    for index, point in enumerate(shape):
+        aligned[index] = complex(_within(point.real, _WILDEST), _within(point.imag, _WILDEST))
+    shift, turn = align(aligned, reference)
+    if not abs(turn) < _WILDEST:
+        shift, turn = 0j, 1 + 0j
+    inverse = 1 / turn
     for index in range(len(shape)):
-        aligned[index] = (shape[index] - shift) * inverse
+        aligned[index] = (aligned[index] - shift) * inverse
     return centre + axis * shift, axis * turn, aligned
 
 
@@ -46,8 +62,7 @@ def bounds(points: Points, limit: float) -> tuple[complex, complex]:
     left = top = limit
     right = bottom = -limit
     for point in points:
-        x = min(point.real, limit) if point.real > -limit else -limit
-        y = min(point.imag, limit) if point.imag > -limit else -limit
+        x, y = _within(point.real, limit), _within(point.imag, limit)
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
     return complex(left, top), complex(right, bottom)
 

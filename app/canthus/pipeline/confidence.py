@@ -8,7 +8,7 @@ import numpy as np
 from canthus.arrays import Floats, Points
 from canthus.kernels.compiler import brief_kernel
 from canthus.kernels.regression import product
-from canthus.pipeline.packing import require_array, require_real, stored
+from canthus.pipeline.packing import require, require_array, require_real, stored
 from canthus.pipeline.stages import CUES
 
 # For each point: the last stage's cues, and how far that stage moved it.
@@ -78,6 +78,7 @@ class Confidence:
 
     def __post_init__(self) -> None:
         count = len(self.weights)
+        require(isinstance(self.ruler, Ruler), "the confidence has no ruler")
         width = count * POINT_EVIDENCE + FACE_EVIDENCE
         require_array(self.weights, np.float64, (count, width), "the confidence's weights")
         require_array(self.ruler.weights, np.complex128, (count,), "the ruler")

@@ -37,3 +37,5 @@ class Face:
     visible: Bools
     """(N,) False where the head's turn hides a point or it lies outside the image."""
     pose: Pose | None
+    id: int | None = None
+    """From a tracker: the same in every frame for as long as it follows this face."""

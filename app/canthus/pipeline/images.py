@@ -8,13 +8,19 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from canthus.arrays import Array, Grey
 from canthus.errors import CanthusError, InvalidInputError, TooLargeError, UnreadableImageError
-from canthus.pipeline.pixels import array_to_grey, picture_to_grey
+from canthus.pipeline.pixels import (
+    array_to_colour,
+    array_to_grey,
+    picture_to_colour,
+    picture_to_grey,
+)
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image
 
@@ -26,6 +32,7 @@ IMAGE_SUFFIXES = frozenset(
 
 # Only these decoders see a caller's bytes. Pillow's JPEG covers MPO, and its PPM covers PGM.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_LONGEST_JPEG = 65_500
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
 _HEIF_BRANDS = (b"ftypmif1", b"ftypmsf1")
 _TURN_OF_ORIENTATION = {
@@ -46,17 +53,42 @@ def read_grey(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Grey
     """
     if isinstance(source, np.ndarray):
         return array_to_grey(source)
-    if isinstance(source, str | os.PathLike):
-        source = Path(source).read_bytes()
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _decode(bytes(source), max_pixels)
     if isinstance(source, Image.Image):
         with _refusing_damage():
             orientation = _orientation(source)
             return _turn(picture_to_grey(source), orientation)
-    raise InvalidInputError(
-        f"The image must be a path, a file's bytes or an array, not {type(source).__name__}."
-    )
+    data = _bytes_of(source)
+    with _refusing_damage():
+        picture = _open_within(data, max_pixels)
+        orientation = _orientation(picture)
+        return _turn(_decode_grey(picture, data), orientation)
+
+
+def read_colour(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Image.Image:
+    """Return the upright image as an RGB picture of its own, to draw on or cut from."""
+    if isinstance(source, np.ndarray):
+        return array_to_colour(source)
+    data = None if isinstance(source, Image.Image) else _bytes_of(source)
+    with _refusing_damage():
+        picture = (
+            source if isinstance(source, Image.Image) else _open_within(data or b"", max_pixels)
+        )
+        turn = _TURN_OF_ORIENTATION.get(_orientation(picture))
+        if data and isinstance(picture, ImageFile.ImageFile) and _has_deep_colour(picture):
+            colour = array_to_colour(_decode_deep_colour(data, grey=False)[..., ::-1])
+        else:
+            colour = picture_to_colour(picture)
+        colour = colour.copy() if turn is None else colour.transpose(turn)
+    colour.info = {}  # Its tags hold the turn just made, and perhaps where it was taken.
+    return colour
+
+
+def encoded(picture: Image.Image, form: Literal["jpeg", "png"]) -> bytes:
+    if form == "jpeg" and max(picture.size) > _LONGEST_JPEG:
+        raise InvalidInputError(f"A JPEG's side is at most {_LONGEST_JPEG:,} pixels. Ask for PNG.")
+    file = io.BytesIO()
+    picture.save(file, form, quality=90, subsampling=0, compress_level=1)
+    return file.getvalue()
 
 
 def read_size(data: bytes) -> tuple[int, int]:
@@ -72,23 +104,34 @@ def read_orientation(data: bytes) -> int:
         return _orientation(_open(data))
 
 
-def _decode(data: bytes, max_pixels: int) -> Grey:
-    with _refusing_damage():
-        picture = _open(data)
-        if picture.width * picture.height > max_pixels:
-            raise TooLargeError(
-                f"The image is too large: {picture.width}x{picture.height} is over the limit "
-                f"of {max_pixels:,} pixels."
-            )
-        orientation = _orientation(picture)
-        if _has_deep_colour(picture):
-            return _turn(_decode_deep_colour(data), orientation)
-        # A JPEG then skips its colour planes, and is decoded in one call that frees the GIL.
-        picture.draft("L", None)
-        picture.decodermaxblock = len(data)
-        if picture.mode == "L" and picture.format in ("JPEG", "MPO"):
-            return _turn(_decode_in_place(picture), orientation)
-        return _turn(picture_to_grey(picture), orientation)
+def _bytes_of(source: object) -> bytes:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).read_bytes()
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    raise InvalidInputError(
+        f"The image must be a path, a file's bytes or an array, not {type(source).__name__}."
+    )
+
+
+def _open_within(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
+    picture = _open(data)
+    if picture.width * picture.height > max_pixels:
+        raise TooLargeError(
+            f"The image is too large: {picture.width}x{picture.height} is over the limit "
+            f"of {max_pixels:,} pixels."
+        )
+    picture.decodermaxblock = len(data)  # One call then decodes it, and frees the GIL.
+    return picture
+
+
+def _decode_grey(picture: ImageFile.ImageFile, data: bytes) -> Grey:
+    if _has_deep_colour(picture):
+        return array_to_grey(_decode_deep_colour(data, grey=True))
+    picture.draft("L", None)  # A JPEG then skips its colour planes.
+    if picture.mode == "L" and picture.format in ("JPEG", "MPO"):
+        return _decode_in_place(picture)
+    return picture_to_grey(picture)
 
 
 def _decode_in_place(picture: ImageFile.ImageFile) -> Grey:
@@ -164,11 +207,12 @@ def _has_deep_colour(picture: ImageFile.ImageFile) -> bool:
     return ";16" in layout or "65535" in layout
 
 
-def _decode_deep_colour(data: bytes) -> Grey:
+def _decode_deep_colour(data: bytes, *, grey: bool) -> Array:
     import cv2
 
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    flags |= cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if samples is None:
         raise UnreadableImageError("The image is cut short or damaged.")
-    return array_to_grey(samples)
+    return samples

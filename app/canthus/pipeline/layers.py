@@ -26,7 +26,7 @@ def _in_bytes(weights: Floats) -> tuple[Ints, Floats]:
     return np.ascontiguousarray(blocks.transpose(0, 2, 1, 3), np.int8), scales.ravel()
 
 
-class _Laid(NamedTuple):
+class Laid(NamedTuple):
     """One layer's share of a `Network`."""
 
     weights: Ints
@@ -37,7 +37,7 @@ class _Laid(NamedTuple):
 
 def _laid(
     blocks: Ints, scales: Floats, bias: Floats, runs: Ints, taps: Ints | None, rectify: bool
-) -> _Laid:
+) -> Laid:
     """`blocks` is (groups, blocks, inputs, LANES). With `taps`, all runs share the one group."""
     blocks = _padded(blocks, 8 if taps is None else 4, axis=2)
     quads, outputs = blocks.shape[2] // 4, blocks.shape[1] * LANES
@@ -46,10 +46,10 @@ def _laid(
     offsets = runs if taps is None else np.r_[runs, taps, np.arange(quads) * 4 * LANES]
     weights = np.stack([blocks[:, :, byte::4] for byte in range(4)], axis=-1)
     plan = (len(runs), quads, outputs, taps is not None, rectify)
-    return _Laid(weights.ravel(), terms.astype(np.float32).ravel(), offsets, plan)
+    return Laid(weights.ravel(), terms.astype(np.float32).ravel(), offsets, plan)
 
 
-def network_of(layers: Sequence[_Laid]) -> Network:
+def network_of(layers: Sequence[Laid]) -> Network:
     starts = np.cumsum([(0, 0, 0), *(tuple(map(len, layer[:3])) for layer in layers)], axis=0)
     weights, terms, offsets, plan = zip(*layers, strict=True)
     rows = np.ascontiguousarray(np.c_[starts[:-1], plan], np.int64)
@@ -89,7 +89,7 @@ class Convolution:
         weights, bias = (_padded(array.astype(np.float32), LANES) for array in (weights, bias))
         return cls(weights, bias, stride, rectify)
 
-    def laid(self, side: int) -> _Laid:
+    def laid(self, side: int) -> Laid:
         """Lay it out for maps of side x side pixels."""
         reach, _, channels, outputs = self.weights.shape
         if reach == side:
@@ -141,6 +141,6 @@ class Dense:
     def outputs(self) -> int:
         return int(self.weights.shape[0] * self.weights.shape[1]) * LANES
 
-    def laid(self) -> _Laid:
+    def laid(self) -> Laid:
         runs = np.arange(0, self.inputs, self.weights.shape[2])
         return _laid(self.weights, self.scales, self.bias, runs, None, self.rectify)

@@ -12,6 +12,8 @@ from canthus.arrays import Array
 from canthus.errors import DamagedModelError
 
 _Class = TypeVar("_Class", bound=type)
+# No sum of products of weights under this can overflow.
+_LARGEST = 1e12
 _CLASS_OF_KIND: dict[str, type] = {}
 _KIND_OF_CLASS: dict[type, str] = {}
 
@@ -59,7 +61,7 @@ def require_array(array: object, dtype: type, shape: tuple[int | None, ...], wha
         and array.ndim == len(shape)
         and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True))
         and array.flags.c_contiguous
-        and np.isfinite(array).all(),
+        and (array.dtype == np.int8 or (np.abs(array) < _LARGEST).all()),
         f"{what} must be a finite {np.dtype(dtype).name} array of shape {shape}",
     )
 
@@ -90,6 +92,8 @@ def pack(root: object) -> tuple[Any, dict[str, Array]]:
 
 def unpack(description: Any, arrays: dict[str, Array]) -> Any:
     """Rebuild what `pack` described. Raises DamagedModelError if the two do not fit."""
+    # Each array serves once, or a small file could ask for any number of copies.
+    arrays = dict(arrays)
 
     def build(value: Any) -> Any:
         if isinstance(value, list):
@@ -98,9 +102,9 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
             return value
         if "array" in value:
             # A copy is writable and aligned, so the kernels compile for one array type only.
-            return np.array(arrays[value["array"]])
+            return np.array(arrays.pop(value["array"]))
         if "kind" not in value:
-            return np.array(arrays[value["points"]] @ (1, 1j), np.complex128)
+            return np.array(arrays.pop(value["points"]) @ (1, 1j), np.complex128)
         members = {name: build(item) for name, item in value.items() if name != "kind"}
         return _CLASS_OF_KIND[value["kind"]](**members)
 
@@ -112,6 +116,7 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
         ValueError,
         AttributeError,
         ArithmeticError,
+        AssertionError,
         RecursionError,
     ) as error:
         raise DamagedModelError(f"The model is inconsistent: {error!r}.") from error

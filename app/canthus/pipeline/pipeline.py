@@ -2,13 +2,14 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from canthus.arrays import Floats, Grey, Points
-from canthus.kernels.geometry import bounds, project, realign
+from canthus.kernels.geometry import align, bounds, project, realign
 from canthus.pipeline.confidence import Confidence
 from canthus.pipeline.faces import Box, Face
 from canthus.pipeline.finding import Candidates, Finder
@@ -17,12 +18,15 @@ from canthus.pipeline.head import Head
 from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.outline import BOUND_TERMS, Outline
 from canthus.pipeline.packing import require, require_array, require_real, stored
+from canthus.pipeline.query import Query, check_boxes
 from canthus.pipeline.stages import CUES, Stage
 
 # A finder's window and the box from the landmarks differ in size by up to this ratio.
 _SIZE_DOUBT = 1.25
 # A box is an estimate: a face that is really `min_face` large may get one of only this share.
 _SIZE_SLACK = 0.85
+_FEW_BOXES = 16
+_MOST_STAGES = 64
 _RETRY_TURNS = (cmath.rect(1, 0.6), cmath.rect(1, -0.6))
 # As gaps between windows.
 _SAME_START, _ANOTHER_FACE = 0.1, 1.1
@@ -86,11 +90,14 @@ class Pipeline:
         # A pipeline has a finder's method names too.
         is_finder = isinstance(self.finder, Finder) and not isinstance(self.finder, Pipeline)
         require(self.finder is None or is_finder, "the finder is none")
+        require(len(self.stages) <= _MOST_STAGES, f"there are over {_MOST_STAGES} stages")
+        require({type(self.landmarks), type(self.stages)} == {tuple}, "a list is none")
         fits = [isinstance(stage, Stage) and stage.points == count for stage in self.stages]
         if self.confidence is not None:
             fits.append(isinstance(self.confidence, Confidence))
             fits.append(len(self.confidence.weights) == count)
         if self.head is not None:
+            fits.append(isinstance(self.head, Head))
             fits.append(self.head.to_camera.shape[1] == count)
         if self.outline is not None:
             fits.append(isinstance(self.outline, Outline))
@@ -101,14 +108,31 @@ class Pipeline:
         object.__setattr__(self, "reference", self.mean_shape.view(np.complex128)[:, 0])
         object.__setattr__(self, "_no_cues", np.zeros((count, CUES), np.float32))
 
+    def answer(
+        self, grey: Grey, query: Query, searched: Callable[[], object] = tuple
+    ) -> list[Face]:
+        """`searched` is called between finding the faces and placing their points."""
+        if query.boxes is None:
+            return self.search(grey, query.min_face, query.max_faces, query.min_score, searched)
+        boxes = check_boxes(query.boxes, grey.shape)
+        # Each box reduces only its own surroundings, unless there are many.
+        shared = Mipmap(grey) if len(boxes) > _FEW_BOXES else None
+        return [self.fit(grey, box, shared) for box in boxes]
+
     def search(
-        self, grey: Grey, min_face: float, max_faces: int | None, min_score: float
+        self,
+        grey: Grey,
+        min_face: float,
+        max_faces: int | None,
+        min_score: float,
+        searched: Callable[[], object] = tuple,
     ) -> list[Face]:
         """Return the faces in an image, largest first."""
         if self.finder is None:
-            return [self._fit_window(grey, whole_image(*grey.shape))]
+            return [self._fit_window(Mipmap(grey), whole_image(*grey.shape))]
         image, least = Mipmap(grey), log_odds_of(min_score)
         found = self.finder.search(image, min_face, least, max_faces)
+        searched()
         faces = self.faces_in(image, found, min_face, max_faces)
         if max_faces is not None and len(faces) < max_faces <= len(found.scores):
             # The finder may have stopped at windows that then led to one and the same face.
@@ -125,35 +149,34 @@ class Pipeline:
         least = smallest = _SIZE_SLACK * min_face
         for window, log_odds in zip(found.windows(), found.scores.tolist(), strict=True):
             if max_faces is not None and max_faces <= len(faces):
-                least = _size(faces[max_faces - 1])
+                least = size_of(faces[max_faces - 1])
             if abs(window.axis) * _SIZE_DOUBT < least:
                 break
             face = self.face_in(image, window, log_odds)
-            if _size(face) >= smallest:
+            if size_of(face) >= smallest:
                 faces.append(face)
                 if max_faces is not None:
                     faces = _distinct(faces)
         return _distinct(faces)[:max_faces]
 
-    def fit(self, grey: Grey, box: Box) -> Face:
+    def fit(self, grey: Grey, box: Box, image: Mipmap | None = None) -> Face:
         """Return the face in a caller's box."""
         window = window_of(box)
         if self.framed:
             low, high = bounds(self.reference, 10.0)
             axis = window.axis / max((high - low).real, (high - low).imag, 1e-3)
             window = Window(window.centre - axis * (low + high) / 2, axis)
-        return self._fit_window(grey, window)
+        return self._fit_window(image or Mipmap(grey, around=window), window)
 
-    def _fit_window(self, grey: Grey, window: Window) -> Face:
-        image = Mipmap(grey, around=window)
+    def _fit_window(self, image: Mipmap, window: Window) -> Face:
         window, log_odds = self.inspect(image, window)
         return clipped(self.face_in(image, window, log_odds), image)
 
-    def inspect(self, image: Mipmap, window: Window) -> tuple[Window, float]:
+    def inspect(self, image: Mipmap, window: Window, best: bool = False) -> tuple[Window, float]:
         """Return a caller's window as the finder corrects it, and the log-odds of a face in it."""
         if self.finder is None:
             return window, math.inf
-        return self.finder.inspect(image, window, self.quick)
+        return self.finder.inspect(image, window, self.quick and not best)
 
     def face_in(self, image: Mipmap, window: Window, log_odds: float) -> Face:
         """Return the most confident answer. Stages that go astray mostly began at a wrong roll."""
@@ -192,21 +215,36 @@ class Pipeline:
     def describe(self, image: Mipmap, estimate: Estimate, log_odds: float) -> Face:
         """Return the answer for an estimate, its box not yet clipped."""
         window, shape, cues, moves = estimate
+        if self.confidence is None:
+            confidence = np.full(len(shape), 0.5)
+        else:
+            confidence = self.confidence(shape, cues, moves, abs(window.axis), log_odds)
+        score = 1 / (1 + math.exp(min(-log_odds, 700)))
+        return self._face(image, window, shape, score, confidence)
+
+    def redescribe(self, image: Mipmap, face: Face, points: Points) -> Face:
+        """Return a face with its points moved a little, and its box and pose to match."""
+        window, shape = self.aligned(points)
+        return self._face(image, window, shape, face.score, face.confidence)
+
+    def aligned(self, points: Points) -> tuple[Window, Points]:
+        """Return the window that aligns points in pixels, and their shape in it."""
+        window = Window(*align(points, self.reference))
+        return window, (points - window.centre) / window.axis
+
+    def _face(
+        self, image: Mipmap, window: Window, shape: Points, score: float, confidence: Floats
+    ) -> Face:
         points, visible = project(*window, shape, image.width, image.height)
         pose = None
         if self.head is not None:
             pose, shown = self.head(shape, window.axis)
             visible &= shown
-        if self.confidence is None:
-            confidence = np.full(len(shape), 0.5)
-        else:
-            confidence = self.confidence(shape, cues, moves, abs(window.axis), log_odds)
         if self.outline is None:
-            low, high = bounds(estimate.points, 1e9)
+            low, high = bounds(points.view(np.complex128).ravel(), 1e9)
             box = Box(low.real, low.imag, (high - low).real, (high - low).imag)
         else:
             box = self.outline(window, shape)
-        score = 1 / (1 + math.exp(min(-log_odds, 700)))
         return Face(box, score, points, confidence, visible, pose)
 
 
@@ -214,7 +252,7 @@ def _sureness(face: Face) -> float:
     return float(np.add.reduce(face.confidence)) / len(face.confidence)  # `mean` is slower
 
 
-def _size(face: Face) -> float:
+def size_of(face: Face) -> float:
     return max(face.box.width, face.box.height)
 
 
@@ -224,7 +262,7 @@ def _distinct(faces: list[Face]) -> list[Face]:
         return faces
     centres, axes = np.array([window_of(face.box) for face in faces]).T.copy()
     kept = Candidates(centres, axes, np.array([face.score for face in faces])).best(*SAME_FACE)
-    return sorted((faces[index] for index in kept), key=_size, reverse=True)
+    return sorted((faces[index] for index in kept), key=size_of, reverse=True)
 
 
 def clipped(face: Face, image: Mipmap) -> Face:

@@ -1,10 +1,11 @@
-"""Reduces decoded pixels of any depth and any channels to 8-bit grey."""
+"""Reduces decoded pixels of any depth and any channels to 8-bit grey or RGB."""
 
 import numpy as np
 from PIL import Image
 
 from canthus.arrays import Array, Grey
 from canthus.errors import InvalidInputError
+from canthus.kernels.colour import luma
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -24,10 +25,30 @@ def array_to_grey(array: Array) -> Grey:
         return array_to_grey(_to_bytes(array))
     if array.shape[2] == 1:
         return array_to_grey(array[..., 0])
+    if array.shape[2] == 3:
+        return luma(np.require(_to_bytes(array), requirements=("C", "W", "E")))
+    return picture_to_grey(_picture_of(array))
+
+
+def array_to_colour(array: Array) -> Image.Image:
+    """Take what `array_to_grey` does, and return an RGB picture of its own."""
+    if array.ndim == 3 and array.size and array.shape[2] in (3, 4):
+        return picture_to_colour(_picture_of(array))
+    return Image.fromarray(array_to_grey(array)).convert("RGB")
+
+
+def picture_to_colour(picture: Image.Image) -> Image.Image:
+    """Return an RGB picture, which may be the same one. What is transparent turns white."""
+    if picture.mode.startswith(("I", "F", "LAB")):
+        return array_to_colour(picture_to_grey(picture))
+    return _on_white(picture, "RGB")
+
+
+def _picture_of(array: Array) -> Image.Image:
     if array.shape[2] != 3 and array.dtype != _UINT8:
         # Alpha fills the type's range even where the colours use only 12 bits of it.
         array = np.dstack([_to_bytes(array[..., :-1]), _to_bytes(array[..., -1])])
-    return picture_to_grey(Image.fromarray(_to_bytes(array)))
+    return Image.fromarray(_to_bytes(array))
 
 
 def picture_to_grey(picture: Image.Image) -> Grey:
@@ -36,13 +57,17 @@ def picture_to_grey(picture: Image.Image) -> Grey:
         return array_to_grey(np.asarray(picture))
     if picture.mode == "LAB":
         return array_to_grey(np.asarray(picture.getchannel("L")))
+    return array_to_grey(np.asarray(_on_white(picture, "L")))
+
+
+def _on_white(picture: Image.Image, mode: str) -> Image.Image:
     if picture.has_transparency_data:
         with_alpha = picture if picture.mode in ("LA", "RGBA") else picture.convert("RGBA")
-        picture, alpha = with_alpha.convert("L"), with_alpha.getchannel("A")
+        picture, alpha = with_alpha.convert(mode), with_alpha.getchannel("A")
         # An alpha channel of zeros is padding that its writer never filled.
         if alpha.getbbox():
-            picture = Image.composite(picture, Image.new("L", picture.size, 255), alpha)
-    return array_to_grey(np.asarray(picture if picture.mode == "L" else picture.convert("L")))
+            picture = Image.composite(picture, Image.new(mode, picture.size, "white"), alpha)
+    return picture if picture.mode == mode else picture.convert(mode)
 
 
 def _to_bytes(samples: Array) -> Grey:

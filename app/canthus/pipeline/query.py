@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
@@ -17,6 +18,22 @@ SMALLEST_MIN_FACE = 16
 LARGEST_BOX = 100
 
 
+Boxes = Sequence[Sequence[float]] | np.ndarray
+
+
+@dataclass(slots=True)
+class Query:
+    """What a caller asks of one image. The boxes are checked once its size is known."""
+
+    boxes: Boxes | None
+    min_face: float
+    max_faces: int | None
+    min_score: float
+
+    def __post_init__(self) -> None:
+        check_search(self.min_face, self.max_faces, self.min_score)
+
+
 def check_search(min_face: float, max_faces: int | None, min_score: float) -> None:
     """Raise InvalidInputError for a parameter outside its range."""
     if not SMALLEST_MIN_FACE <= min_face < math.inf:
@@ -29,7 +46,7 @@ def check_search(min_face: float, max_faces: int | None, min_score: float) -> No
         raise InvalidInputError(f"min_score must lie between 0 and 1, not {min_score}.")
 
 
-def check_boxes(boxes: Sequence[Sequence[float]] | np.ndarray, shape: tuple[int, ...]) -> list[Box]:
+def check_boxes(boxes: Boxes, shape: tuple[int, ...]) -> list[Box]:
     """Return the caller's boxes, or raise InvalidInputError for the first impossible one."""
     try:
         checked = [Box(*map(float, box)) for box in boxes]

@@ -1,25 +1,35 @@
 """Assembles the web application."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
+import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from canthus import __version__
+from canthus.server.gate import PUBLIC, Gate
+from canthus.server.observer import Observer
 from canthus.server.problems import PROBLEM_RESPONSES, answer_errors_as_problems
-from canthus.server.routes import datasets, detect, health, home, jobs, models
+from canthus.server.routes import datasets, detect, health, jobs, models, page, track
 from canthus.server.services import Services
 from canthus.settings import Settings
+from canthus.store.bucket import check_home
 from canthus.store.models import ModelStore
 
 # Routes are tried in order, so the busiest comes first.
-ROUTERS = (detect.router, models.router, datasets.router, jobs.router, health.router, home.router)
+ROUTERS = [routes.router for routes in (detect, track, models, datasets, jobs, health, page)]
+
+
+MAX_FRAME_BYTES = 16_000_000
 
 
 def create_app(settings: Settings, store: ModelStore | None = None) -> FastAPI:
     """Raises if the data folder cannot take, or disagrees with, the bundled models."""
-    services = Services(settings, store or ModelStore(settings.data_dir))
+    check_home(settings.home)
+    services = Services(settings, store or ModelStore(settings.home))
     services.store.copy_bundled()
     services.datasets.sweep()
 
@@ -44,4 +54,50 @@ def create_app(settings: Settings, store: ModelStore | None = None) -> FastAPI:
     answer_errors_as_problems(app)
     for router in ROUTERS:
         app.include_router(router)
+    _describe_keys(app)
+    # Outermost, so that even the answer to a bug has its request's id.
+    gate = Gate(app.build_middleware_stack(), settings)
+    app.middleware_stack = Observer(gate, services.metrics, settings.access_log)
     return app
+
+
+def create_server(settings: Settings, store: ModelStore | None = None) -> uvicorn.Server:
+    app = create_app(settings, store)
+    config = uvicorn.Config(
+        app,
+        host=settings.host,
+        port=settings.port,
+        log_config=None,
+        # Below this level it logs each WebSocket's headers and bytes, which hold keys and photos.
+        log_level="info" if settings.log_level == "debug" else settings.log_level,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        ws_max_size=min(settings.max_image_bytes, MAX_FRAME_BYTES),
+        ws_per_message_deflate=False,
+    )
+    # It would log the address of each WebSocket, query and all.
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_a_socket)
+    server = uvicorn.Server(config)
+    app.state.services.is_stopping = lambda: server.should_exit
+    return server
+
+
+def _is_not_about_a_socket(record: logging.LogRecord) -> bool:
+    message = str(record.msg)
+    return not ('"WebSocket %s"' in message or message.startswith("connection "))
+
+
+def _describe_keys(app: FastAPI) -> None:
+    """The gate stands before the routes, so FastAPI does not know of it."""
+    plain = app.openapi
+
+    def schema() -> dict[str, Any]:
+        document = plain()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, calls in document["paths"].items():
+            for call in () if PUBLIC.fullmatch(path) else calls.values():
+                call["security"] = [{"key": []}, {}]
+        return document
+
+    app.openapi = schema  # type: ignore[method-assign]

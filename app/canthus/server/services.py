@@ -3,15 +3,19 @@
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Annotated, cast
 
-from fastapi import Depends, Request
+from fastapi import Depends
+from fastapi.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
 
 from canthus.errors import CanthusError
+from canthus.jobs.stores import dataset_store
+from canthus.pipeline.model import Model
+from canthus.server.capacity import Capacity
 from canthus.server.loaded import LoadedModels
+from canthus.server.metrics import Metrics
 from canthus.settings import Settings
-from canthus.store.datasets import DatasetStore
 from canthus.store.models import ModelStore
 from canthus.store.names import BUNDLED_NAMES, parse_reference
 
@@ -20,15 +24,19 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 5
+
 
 class Services:
     def __init__(self, settings: Settings, store: ModelStore) -> None:
         self.settings = settings
         self.store = store
         self.models = LoadedModels(store, settings)
-        self.datasets = DatasetStore(settings.data_dir, settings.dataset_limits)
-        # Apart from the pool of the other routes, so that probes never wait behind detections.
-        self.detection_pool = ThreadPoolExecutor(settings.threads, "canthus-detect")
+        self.datasets = dataset_store(settings)
+        self.metrics = Metrics()
+        self.metrics.models.set_function(self.models.__len__)
+        self.capacity = Capacity(settings, self.metrics)
+        self._stopped = threading.Event()
         self.not_ready: str | None = "The models are warming up."
         self._default_name, _ = parse_reference(settings.model)
         # Event streams ask, since a server that stops waits for every open answer.
@@ -45,35 +53,46 @@ class Services:
             self._jobs = self._jobs or JobQueue(self.settings, self.store, self.datasets)
             return self._jobs
 
+    async def model(self, reference: str | None) -> Model:
+        """Loading takes no detection thread, which a silent store would otherwise tie up."""
+        reference = reference or self.settings.model
+        return self.models.at_hand(reference) or await run_in_threadpool(self.models.get, reference)
+
     def start(self) -> None:
-        # A daemon, so that stopping the server does not wait for a compilation.
+        # Daemons, so that stopping the server waits for no compilation and no store.
         threading.Thread(target=self._warm_up, name="canthus-warm-up", daemon=True).start()
+        threading.Thread(target=self.models.follow, args=(self._stopped,), daemon=True).start()
 
     def stop(self) -> None:
-        self.detection_pool.shutdown()
+        self._stopped.set()
+        self.capacity.close()
         if self._jobs is not None:
             self._jobs.close()
 
     def _warm_up(self) -> None:
         logger.info("Warming up. The very first start compiles the kernels, and takes longer.")
-        references = {name: name for name in BUNDLED_NAMES}
-        references[self._default_name] = self.settings.model
-        try:
-            for name, reference in references.items():
-                if self.store.versions(name):
-                    self.models.get(reference).warm_up()
-                elif name == self._default_name:  # It may yet be trained or imported.
-                    logger.warning("The default model, %s, does not exist.", name)
-        except Exception as error:
-            self.not_ready = f"Warming up failed: {error}"
-            logger.error(self.not_ready, exc_info=not isinstance(error, CanthusError))
-        else:
-            self.not_ready = None
-            logger.info("Ready.")
+        while self.not_ready and not self._stopped.is_set():
+            try:
+                self._warm_up_models()
+            except Exception as error:
+                self.not_ready = f"Warming up failed: {error}"
+                logger.error(self.not_ready, exc_info=not isinstance(error, CanthusError | OSError))
+                self._stopped.wait(_RETRY_SECONDS)
+            else:
+                self.not_ready = None
+                logger.info("Ready.")
+
+    def _warm_up_models(self) -> None:
+        references = {name: name for name in BUNDLED_NAMES if name != self._default_name}
+        for name, reference in (references | {self._default_name: self.settings.model}).items():
+            if self.store.versions(name):
+                self.models.get(reference).warm_up()
+            elif name == self._default_name:  # It may yet be trained or imported.
+                logger.warning("The default model, %s, does not exist.", name)
 
 
-async def _services_of(request: Request) -> Services:
-    return cast(Services, request.app.state.services)
+async def _services_of(connection: HTTPConnection) -> Services:
+    return cast(Services, connection.app.state.services)
 
 
 Shared = Annotated[Services, Depends(_services_of)]

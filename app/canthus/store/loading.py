@@ -23,11 +23,12 @@ def load(
     """Return the model `name` or `name@3`, bundled or from the data folder. Writes nothing.
 
     `yunet` is the path of a YuNet ONNX file to find faces with, in place of the model's finder.
-    Both default to their settings, CANTHUS_DATA_DIR and CANTHUS_YUNET.
+    Both default to their settings, CANTHUS_DATA_DIR and CANTHUS_YUNET. CANTHUS_STORE_URL, if set,
+    takes the data folder's place.
     """
     # Read without the settings class, whose import would slow every script's start.
     folder = Path(data_dir or os.environ.get("CANTHUS_DATA_DIR") or default_data_dir())
-    store = ModelStore(folder.expanduser())
+    store = ModelStore(os.environ.get("CANTHUS_STORE_URL") or folder.expanduser())
     return load_from(store, name, yunet or os.environ.get("CANTHUS_YUNET"))
 
 

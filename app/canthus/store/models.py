@@ -10,7 +10,7 @@ from canthus.errors import ConflictError, DamagedModelError, NotFoundError
 from canthus.pipeline.model import Model
 from canthus.pipeline.pipeline import Pipeline
 from canthus.store import layout, modelfile
-from canthus.store.bucket import Bucket
+from canthus.store.bucket import Bucket, Home
 from canthus.store.bundled import bundled_folder
 from canthus.store.modelfile import Card
 from canthus.store.names import (
@@ -34,13 +34,13 @@ class ModelSummary:
 
 
 class ModelStore:
-    """The models in a data folder, together with the bundled ones. Reading writes nothing.
+    """The models in a data folder or on S3, together with the bundled ones. Reading writes nothing.
 
     A `reference` is `name` for the current version, or `name@3`.
     """
 
-    def __init__(self, data_dir: Path, bundled: Path | None = None) -> None:
-        self._own = Bucket(data_dir / "models")
+    def __init__(self, home: Home, bundled: Path | None = None) -> None:
+        self._own = Bucket(home, "models")
         self._shipped = Bucket(bundled or bundled_folder())
 
     def names(self) -> list[str]:
@@ -180,7 +180,7 @@ class ModelStore:
         if own["checksum"] != shipped["checksum"]:
             raise ConflictError(
                 f"The data folder's {name}@{version} has another checksum than the one bundled "
-                f"with this release. Use a fresh data folder, or remove {self._own.folder / name}."
+                f"with this release. Use a fresh data folder, or remove {self._own.place}/{name}."
             )
         return self._own
 

@@ -1,19 +1,16 @@
 """Draws a model's points against the labelled ones."""
 
-import io
-
 import numpy as np
 from PIL import Image, ImageDraw
 
+from canthus.pipeline.drawing import BLUE, ORANGE, draw_dots
+from canthus.pipeline.images import encoded
 from canthus.training.evaluation.points import Result, square_around
 from canthus.training.shapes import as_points
 
 _SIDE = 480
-# Drawn this much larger and then reduced, since Pillow's lines are not smoothed.
-_FINE = 2
 _MARGIN = 0.2
-# Blue and orange, which most colour-blind eyes tell apart.
-_LABELLED, _PREDICTED = (0, 170, 255), (255, 120, 0)
+_RADIUS = 2.5
 
 
 def draw_result(result: Result) -> bytes:
@@ -23,23 +20,19 @@ def draw_result(result: Result) -> bytes:
     box = square_around(np.concatenate((truth, predicted)))
     margin = max(_MARGIN * box.width, 16)
     corner, span = complex(box.x - margin, box.y - margin), box.width + 2 * margin
-    side = _SIDE * _FINE
     # Pillow counts from the first pixel's corner, not its centre.
     extent = [edge + 0.5 + far for far in (0, span) for edge in (corner.real, corner.imag)]
     picture = Image.fromarray(result.truth.photo.grey())
     picture = picture.transform(
-        (side, side), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR
+        (_SIDE, _SIDE), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR
     ).convert("RGB")
     pen = ImageDraw.Draw(picture)
     labelled, placed = (
-        [(point.real, point.imag) for point in ((points - corner) * side / span).tolist()]
+        [(point.real, point.imag) for point in ((points - corner) * _SIDE / span).tolist()]
         for points in (truth, predicted)
     )
     for ends in zip(labelled, placed, strict=False):
-        pen.line(ends, _PREDICTED, _FINE)
-    for points, colour in ((labelled, _LABELLED), (placed, _PREDICTED)):
-        for point in points:
-            pen.circle(point, 2.5 * _FINE, colour)
-    jpeg = io.BytesIO()
-    picture.reduce(_FINE).save(jpeg, "JPEG", quality=88, subsampling=0)
-    return jpeg.getvalue()
+        pen.line(ends, ORANGE)
+    draw_dots(picture, labelled, _RADIUS, BLUE)
+    draw_dots(picture, placed, _RADIUS, ORANGE)
+    return encoded(picture, "jpeg")

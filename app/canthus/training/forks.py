@@ -20,9 +20,10 @@ from typing import Any
 import cv2
 from numba.core.compiler_lock import global_compiler_lock
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from canthus.cores import usable_cores
+
 # The parent collects the results alone, which limits what more cores could add.
-WORKERS = min(_CORES, 8)
+WORKERS = min(usable_cores(), 8)
 
 Send = Callable[[Any], None]
 _SET_PARENT_DEATH_SIGNAL = 1

@@ -77,7 +77,8 @@ def check_options(options: Options) -> Recipe:
         raise InvalidInputError(
             f"The recipe holds text or a value unfit to store: {error}."
         ) from None
-    stages = [StructuredRecipe(parts=[PartRecipe(points=[0])]), RefinementRecipe(resolution=64)]
+    refinement = RefinementRecipe(resolution=64, samples=16)
+    stages = [StructuredRecipe(parts=[PartRecipe(points=[0])]), refinement]
     blank = Recipe.model_validate({"data": [{"dataset": ""}], "stages": stages})
     recipe = overridden(blank, options.recipe)
     if options.start_from and (fixed := {"finder", "points", "structured"} & options.recipe.keys()):

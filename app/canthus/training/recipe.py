@@ -10,7 +10,9 @@ Role = Literal["points", "validation", "pose", "boxes", "negatives"]
 # A point is given by its name or by its position, counted from 0.
 Point = int | str
 Share = Annotated[float, Field(ge=0, le=1)]
-Samples = Annotated[int, Field(ge=16, le=5_000_000)]
+Samples = Annotated[int, Field(ge=16, le=100_000_000)]
+Extent = Annotated[int, Field(ge=1, le=16)]
+Channels = Annotated[int, Field(ge=16, le=512, multiple_of=16)]
 Resolution = Annotated[float, Field(ge=12, le=256)]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1, max_length=16)]
 Patches = Annotated[list[tuple[int, int]], Field(min_length=1, max_length=5)]
@@ -90,7 +92,7 @@ class ScannerRecipe(TsmRecipe):
 
 class VerifierRecipe(Section):
     side: Annotated[int, Field(ge=16, le=128, multiple_of=4)]
-    layers: list[tuple[int, int, int]]
+    layers: Annotated[list[tuple[Extent, Extent, Channels]], Field(min_length=1, max_length=12)]
     """Each convolution's side, stride and channels; the last must leave one pixel."""
     samples: Samples
     recall: Share = 0.99
@@ -108,7 +110,7 @@ class FinderRecipe(Section):
     quick: bool = False
     """The first verifier inspects a caller's box, and not the last."""
     scanner: ScannerRecipe | None = None
-    verifiers: list[VerifierRecipe] = []
+    verifiers: Annotated[list[VerifierRecipe], Field(max_length=4)] = []
     forehead: Annotated[float, Field(ge=0, le=3)] = 0
     """How far a box reaches above the points, as a share of their height."""
     smallest: tuple[Annotated[float, Field(ge=0, le=1e6)], Share] = (0, 0)
@@ -184,7 +186,7 @@ class LatentRecipe(TsmRecipe):
 
 class NetworkRecipe(Section):
     local: Annotated[int, Field(ge=16, le=128, multiple_of=16)] = 32
-    hidden: list[Annotated[int, Field(ge=16, le=2048, multiple_of=16)]] = [256]
+    hidden: list[Annotated[int, Field(ge=16, le=2048, multiple_of=16)]] = Field([256], max_length=8)
     epochs: Annotated[int, Field(ge=1, le=200)] = 6
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
     """The share of the points that a step does not see."""
@@ -272,3 +274,9 @@ class Recipe(Section):
     def borrows(self) -> str | None:
         """The model whose weights this recipe builds on."""
         return self.start_from or (self.finder.reuse if self.finder else None)
+
+    @property
+    def most_samples(self) -> int:
+        """The most that any one step draws."""
+        finding = [self.finder.scanner, *self.finder.verifiers] if self.finder else []
+        return max((step.samples or 0 for step in (*finding, *self.stages) if step), default=0)

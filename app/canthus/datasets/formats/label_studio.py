@@ -50,6 +50,8 @@ class _Task(BaseModel):
     annotations: list[_Annotation] = []
     completions: list[_Annotation] = []
     """What versions before 1.0 call annotations."""
+    predictions: list[Any] = []
+    """In an export these may be mere ids."""
 
 
 def is_task(entry: object) -> bool:
@@ -60,16 +62,30 @@ def is_task(entry: object) -> bool:
 
 def read_label_studio(entries: list[Any], sheet: Sheet) -> None:
     sheet.convention = Convention(origin=0.5, percent=True)
+    # Pre-labels that no one has worked on yet. Beside annotations they would be unchecked guesses.
+    untouched = not any(
+        isinstance(entry, dict) and (entry.get("annotations") or entry.get("completions"))
+        for entry in entries
+    )
+    predicted = False
     for index, entry in enumerate(entries, 1):
         with sheet.part(f"task {index}"):
             minimal = isinstance(entry, dict) and "data" not in entry
             task = _Task.model_validate(_expand(entry) if minimal else entry)
             image = _image(task.data)
             done = [one for one in task.annotations + task.completions if not one.was_cancelled]
+            if untouched and task.predictions and isinstance(task.predictions[0], dict):
+                done, predicted = [_Annotation.model_validate(task.predictions[0])], True
             if not done:
                 sheet.add(image).incomplete = True
             for annotation in [one for one in done if one.ground_truth] or done:
                 _read_annotation(annotation.result, image, sheet)
+    if predicted:
+        sheet.note("It has no annotations, so its predictions are used.")
+    lists = {shape.names for record in sheet.records for shape in record.shapes if shape.names}
+    fullest = max(map(len, lists), default=0)
+    if len(whole := [names for names in lists if len(names) == fullest]) == 1:
+        sheet.order = whole[0]
 
 
 def _expand(entry: dict[str, Any]) -> dict[str, Any]:

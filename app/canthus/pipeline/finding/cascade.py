@@ -48,6 +48,7 @@ class Cascade:
 
     def __post_init__(self) -> None:
         require(isinstance(self.scanner, Scanner), "a finder has no scanner")
+        require(type(self.verifiers) is tuple and len(self.verifiers) <= 8, "too many verifiers")
         require(all(isinstance(step, Verifier) for step in self.verifiers), "a verifier is none")
         for gain, shift in ((self.gain, self.shift), (self.quick_gain, self.quick_shift)):
             require_real(gain, 1e-6, 1e6, "a finder's gain")

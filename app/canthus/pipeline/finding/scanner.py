@@ -53,13 +53,17 @@ class Scanner:
         hog, springs = self.model.appearance, self.model.deformation
         require(isinstance(hog, Hog) and isinstance(springs, Springs), "a scanner needs HOG parts")
         assert isinstance(hog, Hog)
+        assert isinstance(springs, Springs)
+        require(np.abs(springs.reach).max() <= TILE, "a scanner's parts reach too far")
         require((springs.regions == (0, 0, 512, 512)).all(), "a scanner's parts must roam freely")
         require_real(self.resolution, 8, 128, "a scanner's resolution")
         require_real(self.threshold, -1e6, 1e6, "a scanner's threshold")
         require_real(self.slenderness, 1, 100, "a scanner's slenderness")
         for views in (self.offsets, self.turns):
             require_array(views, np.complex128, self.model.biases.shape, "a scanner's views")
+        require(np.allclose(np.abs(self.turns), 1), "a scanner's turns must be unit numbers")
         require(self.resolution <= hog.stride * TILE / 4, "a scanner's cells are too small")
+        self.model.require_small_work(TILE**2)
         counts = np.array([tree.stop - tree.start for tree in self.model.trees()])
         centres = self.offsets * self.resolution + hog.offset * (1 + 1j)
         located = centres, self.turns * self.resolution, hog.cell / counts

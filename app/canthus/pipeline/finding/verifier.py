@@ -9,7 +9,7 @@ from canthus.kernels.finding import look, sift
 from canthus.kernels.linear import Network
 from canthus.kernels.simd import LANES
 from canthus.pipeline.finding import NO_WINDOWS, Candidates
-from canthus.pipeline.layers import Convolution, network_of
+from canthus.pipeline.layers import Convolution, Laid, network_of
 from canthus.pipeline.mipmap import Mipmap, Window
 from canthus.pipeline.packing import require, require_real, require_whole, stored
 
@@ -31,14 +31,19 @@ class Verifier:
     def __post_init__(self) -> None:
         require_whole(self.side, LANES, 256, "a verifier's input")
         require_real(self.threshold, -1e6, 1e6, "a verifier's threshold")
-        side, channels, laid = self.side, 1, []
+        side, channels = self.side, 1
+        laid: list[Laid] = []
         for layer in self.layers:
             require(isinstance(layer, Convolution), "a verifier has a stray layer")
             reach, _, inputs, outputs = layer.weights.shape
             require(reach <= side and inputs == channels, "a verifier's layers do not fit")
+            require(layer.weights.size * (side - reach + 1) ** 2 <= 1e9, "a verifier is too large")
+            require(outputs * side**2 <= 4e6 and len(laid) < 16, "a verifier is too large")
             laid.append(layer.laid(side))
             side, channels = (side - reach) // layer.stride + 1, outputs
-        require(side == 1 and self.side % 4 == 0, "a verifier's layers do not fit its input")
+        require(
+            laid and side == 1 and self.side % 4 == 0, "a verifier's layers do not fit its input"
+        )
         object.__setattr__(self, "_packed", (CONTEXT, self.side, network_of(laid)))
 
     def sift(

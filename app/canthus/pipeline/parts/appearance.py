@@ -12,6 +12,7 @@ from canthus.kernels.linear import filter_planes
 from canthus.kernels.simd import LANES
 from canthus.pipeline.packing import require, require_array, require_whole, stored
 
+MOST_PARTS = 4096
 _PLANE_UNIT = np.float32(PLANE_UNIT)
 
 
@@ -74,6 +75,7 @@ class LbpPyramid:
 
     def __post_init__(self) -> None:
         require_array(self.patches, np.int64, (None, None, 2), "the patches")
+        require_whole(len(self.patches), 1, MOST_PARTS, "the number of parts")
         require(1 <= self.patches.shape[1] <= 5, "an LBP pyramid has 1 to 5 levels")
         require(self.patches.min() >= 0 and self.patches.max() <= 128, "a patch is too large")
         strips, table_rows = [], 0
@@ -125,7 +127,7 @@ class Hog:
     weight_types = (np.float32,)
 
     def __post_init__(self) -> None:
-        require_whole(self.parts, 1, 4096, "the number of parts")
+        require_whole(self.parts, 1, MOST_PARTS, "the number of parts")
         require_whole(self.cell, 1, 16, "a HOG cell's size")
         require_whole(self.side, 1, 16, "a HOG part's side")
 

@@ -10,6 +10,8 @@ from canthus.pipeline.packing import require, require_array, stored
 from canthus.pipeline.parts.appearance import Appearance
 from canthus.pipeline.parts.deformation import Deformation
 
+_MOST_SCORES, _MOST_STEPS = 30_000_000, 4e9
+
 
 @stored("part_model")
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,14 @@ class PartModel:
         require_array(self.deformation_weights, np.float32, (self.deformation.size,), "the springs")
         require_array(self.biases, np.float64, (int((parents < 0).sum()),), "the views' biases")
         object.__setattr__(self, "filters", self.appearance.for_scoring(self.appearance_weights))
+
+    def require_small_work(self, places: int) -> None:
+        """Demand that a frame with this many places takes neither gigabytes nor minutes."""
+        steps = self.appearance.size if self.appearance.stride > 1 else 0
+        fits = (
+            self.appearance.parts + 16
+        ) * places <= _MOST_SCORES and steps * places <= _MOST_STEPS
+        require(fits, "a part model is too large for its frame")
 
     def trees(self) -> list[slice]:
         """The parts of each view."""

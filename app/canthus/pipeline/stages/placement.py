@@ -63,20 +63,25 @@ class Placement:
 
     def __post_init__(self) -> None:
         require(isinstance(self.model, PartModel), "a placement has no part model")
+        require(isinstance(self.frame, NormalizedFrame), "a placement has no frame")
         trees = self.model.trees()
         require(len(self.views) == len(trees), "the views and trees differ in number")
         for view, tree in zip(self.views, trees, strict=True):
+            require(isinstance(view, View), "a view is none")
             require_array(view.mean_shape, np.complex128, (self.points,), "a view's mean shape")
             require_indices(view.placed, self.points, "a view's points", least=-1)
             require(len(view.placed) == tree.stop - tree.start, "a view does not fit its tree")
             require((view.placed >= 0).any(), "a view places no point")
             if view.bsvr is not None:
+                require(isinstance(view.bsvr, Bsvr), "a view's BSVR is none")
                 view.bsvr.check(self.points)
         least, *size = self.model.appearance.frame_for(self.model.deformation.regions)
         fits = least >= 0 and [self.frame.height, self.frame.width] == size
         require(
             fits and type(self.frame.height) is type(self.frame.width) is int, "a frame is wrong"
         )
+        require(max(size) <= 2048, "a frame is too large")
+        self.model.require_small_work(size[0] * size[1] // self.model.appearance.stride**2)
         require_real(self.frame.resolution, 4, 1024, "a frame's resolution")
         require_real(self.frame.centre_x, -4096, 4096, "a frame's centre")
         require_real(self.frame.centre_y, -4096, 4096, "a frame's centre")

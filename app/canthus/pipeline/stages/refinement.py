@@ -19,6 +19,8 @@ from canthus.pipeline.packing import (
     stored,
 )
 
+_WIDEST = 4_000_000
+
 
 @stored("descriptors")
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class Descriptors:
         require_whole(self.cell, 1, 16, "the descriptors' cell")
         require_whole(self.side, 1, 16, "the descriptors' side")
         require_real(self.spacing, 0.5, 32, "the descriptors' spacing")
+        require(self.resolution <= 256 * self.cell, "the descriptors' cells are too small")
 
     @property
     def each(self) -> int:
@@ -68,6 +71,7 @@ class Refinement:
         require(isinstance(self.descriptors, Descriptors), "a refinement has no descriptors")
         require_indices(self.descriptors.around, self.points, "the described points")
         width = len(self.descriptors.around) * self.descriptors.each
+        require(width <= _WIDEST and len(self.layers) <= 16, "a refinement is too large")
         if self.templates is not None:
             require_array(
                 self.templates, np.float32, (self.points, self.descriptors.each), "templates"

@@ -50,7 +50,7 @@ def get_dataset(dataset_id: str, services: Shared) -> DatasetRecord:
     responses={200: {"content": {"image/jpeg": {}}}},
 )
 def get_drawing(dataset_id: str, name: str, services: Shared) -> Response:
-    """One of the worst validation images that a version's report lists."""
+    """A drawn sample, or one of the worst validation images that a version's report lists."""
     return Response(services.datasets.drawing(dataset_id, name), media_type="image/jpeg")
 
 

@@ -91,12 +91,12 @@ async def import_version(
     name: Annotated[str | None, Query(description="By default the name on its card.")] = None,
 ) -> ModelCard:
     """Add an exported file, sent as the body or as the multipart field `file`, as a new version."""
-    data = await read_upload(request, "file", services.settings.max_model_bytes)
-    try:
-        card = await run_in_threadpool(services.store.import_file, data, name)
-    except DamagedModelError as error:  # Here the fault is the caller's, not the store's.
-        raise InvalidInputError(str(error)) from error
-    services.models.refresh()
+    with services.capacity.buffer() as hold:
+        data = await read_upload(request, "file", services.settings.max_model_bytes, hold)
+        try:
+            card = await run_in_threadpool(services.store.import_file, data, name)
+        except DamagedModelError as error:  # Here the fault is the caller's, not the store's.
+            raise InvalidInputError(str(error)) from error
     return ModelCard.model_validate(card)
 
 

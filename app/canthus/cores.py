@@ -1,0 +1,15 @@
+"""How many cores this process can keep busy."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def usable_cores() -> int:
+    """A container's CPU set and its CPU quota both count."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(count or 1, math.ceil(quota / period))
+    return count or 1

@@ -1,0 +1,82 @@
+"""Bounds what detection may hold at once: threads, waiting requests and bodies in memory."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from canthus.errors import BusyError
+from canthus.server.metrics import Metrics, Stopwatch
+from canthus.settings import Settings
+
+_Result = TypeVar("_Result")
+
+
+class OverloadedError(BusyError):
+    """The server has no room for this request now."""
+
+
+class Capacity:
+    """Only the event loop's thread may call this."""
+
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self._settings, self._metrics = settings, metrics
+        # Apart from the pool of the other routes, so that probes never wait behind detections.
+        self._pool = ThreadPoolExecutor(settings.threads, "canthus-detect")
+        self._admitted = self._buffered = self._streams = 0
+        metrics.waiting.set_function(lambda: max(self._admitted - settings.threads, 0))
+        metrics.running.set_function(lambda: min(self._admitted, settings.threads))
+        metrics.streams.set_function(lambda: self._streams)
+
+    def check(self) -> None:
+        """Raise OverloadedError if a detection would find no place in the queue."""
+        if self._admitted >= self._settings.threads + self._settings.max_waiting:
+            limit = self._settings.max_waiting
+            raise OverloadedError(f"The server is busy: {limit} detections are already waiting.")
+
+    async def run(self, work: Callable[[Stopwatch], _Result]) -> _Result:
+        """Wait for a thread, whether or not the queue has room: `check` first."""
+        queued = time.perf_counter()
+
+        def timed() -> _Result:
+            stopwatch = Stopwatch(self._metrics, queued)
+            stopwatch("queue")
+            return work(stopwatch)
+
+        self._admitted += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, timed)
+        finally:
+            self._admitted -= 1
+
+    @contextmanager
+    def buffer(self) -> Iterator[Callable[[int], None]]:
+        """Yield a function that counts bytes as held in memory, until the block ends."""
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            # A request that is alone may always go on, up to its own limit.
+            if self._buffered > held and self._buffered + size > self._settings.max_buffered_bytes:
+                raise OverloadedError("The server is busy: its memory for uploads is taken.")
+            held, self._buffered = held + size, self._buffered + size
+
+        try:
+            yield hold
+        finally:
+            self._buffered -= held
+
+    @contextmanager
+    def stream(self) -> Iterator[None]:
+        if self._streams >= self._settings.max_streams:
+            raise OverloadedError(f"The server is busy: {self._streams} streams are open.")
+        self._streams += 1
+        try:
+            yield
+        finally:
+            self._streams -= 1
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
