@@ -2,7 +2,6 @@
 
 import json
 import os
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -15,6 +14,7 @@ from canthus.jobs.recipes import read_recipe
 from canthus.pipeline.images import read_grey
 from canthus.store.bundled import bundled_folder
 from drawn import clutter
+from support.models import bundled, five_points
 
 ROOT = Path(__file__).parents[1]
 YUNET = os.environ.get("CANTHUS_BENCHMARK_YUNET")
@@ -24,23 +24,16 @@ LABELS = {
     "grace_hopper": [(222, 191), (306, 187), (266, 230), (228, 280), (306, 276)],
 }
 EYES = (("right_eye_outer", "right_eye_inner"), ("left_eye_inner", "left_eye_outer"))
-model_named = cache(canthus.load)
 
 
 @pytest.fixture(params=["face68", "face7"])
 def model(request):
-    return model_named(request.param)
+    return bundled(request.param)
 
 
 @pytest.fixture
 def grey(grace_hopper):
     return read_grey(grace_hopper)
-
-
-def five_points(model, face):
-    named = dict(zip(model.landmarks, face.points, strict=True))
-    eyes = [(named[one] + named[other]) / 2 for one, other in EYES]
-    return np.array([*eyes, named["nose_tip"], named["mouth_right"], named["mouth_left"]])
 
 
 def miss(points, expected):
@@ -72,7 +65,7 @@ def test_points_and_roll_follow_a_turned_photo(model, grey, degrees):
 
 
 def test_a_mirrored_photo_has_the_opposite_yaw_and_roll(astronaut):
-    grey, detect = read_grey(astronaut), model_named("face68").detect
+    grey, detect = read_grey(astronaut), bundled("face68").detect
     (face,), (mirrored,) = detect(grey), detect(grey[:, ::-1])
     np.testing.assert_allclose(mirrored.pose, np.multiply(face.pose, (-1, 1, -1)), atol=4)
     assert np.abs(face.pose).max() < 20
@@ -104,7 +97,7 @@ def test_a_covered_point_loses_confidence_and_the_others_stay(model, grey):
 
 
 def test_points_outside_the_image_are_estimated_and_not_visible(grey):
-    (face,) = model_named("face68").detect(grey[:, 195:])
+    (face,) = bundled("face68").detect(grey[:, 195:])
     assert not face.visible.all()
     np.testing.assert_array_equal(face.visible, face.points[:, 0] >= -0.5)
     assert face.box.x == 0
@@ -123,7 +116,7 @@ def test_a_group_comes_largest_first_within_the_limits(model, grey):
 
 
 def test_a_50_megapixel_photo_gives_the_same_points(grey):
-    detect = model_named("face68").detect
+    detect = bundled("face68").detect
     large = cv2.imencode(".jpg", cv2.resize(grey, None, fx=12.8, fy=12.8))[1].tobytes()
     (face,), (enlarged,) = detect(grey), detect(large, min_face=400)
     assert miss((enlarged.points + 0.5) / 12.8 - 0.5, face.points) < 0.01

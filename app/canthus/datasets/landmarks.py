@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from canthus.datasets.records import Sheet
 from canthus.errors import InvalidInputError
@@ -31,6 +32,11 @@ def choose_landmarks(sheets: list[Sheet]) -> tuple[str, ...]:
             "A dataset holds one kind of object: split it."
         )
     return next(names for names in lists if frozenset(names) == winner)
+
+
+def in_order(names: Sequence[str]) -> tuple[str, ...]:
+    """A file's own order, except that numbers, which a tool may have sorted as text, count up."""
+    return tuple(sorted(names, key=natural_order) if all(map(str.isdecimal, names)) else names)
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

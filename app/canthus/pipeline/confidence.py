@@ -15,6 +15,8 @@ from canthus.pipeline.stages import CUES
 POINT_EVIDENCE = CUES + 1
 # For the face: the finder's score, the ruler's length, the size in pixels, and a constant.
 FACE_EVIDENCE = 4
+# In log-odds. The finder must pass on every window that this could lift over the threshold.
+MOST_CORROBORATION = 1.0
 
 
 @brief_kernel
@@ -89,3 +91,19 @@ class Confidence:
     ) -> Floats:
         ruler = self.ruler.weights, self.ruler.shortest
         return _chances(self.weights, ruler, shape, cues, moves, size, log_odds)
+
+
+@stored("corroboration")
+@dataclass(frozen=True)
+class Corroboration:
+    """Points fall into place on a face and not on a look-alike, which adds to the log-odds."""
+
+    gain: float
+    shift: float
+
+    def __post_init__(self) -> None:
+        require_real(self.gain, 0, 100, "the corroboration's gain")
+        require_real(self.shift, -100, 100, "the corroboration's shift")
+
+    def __call__(self, mean_confidence: float) -> float:
+        return min(self.gain * mean_confidence + self.shift, MOST_CORROBORATION)

@@ -10,7 +10,7 @@ import numpy as np
 
 from canthus.arrays import Floats, Grey, Points
 from canthus.kernels.geometry import align, bounds, project, realign
-from canthus.pipeline.confidence import Confidence
+from canthus.pipeline.confidence import MOST_CORROBORATION, Confidence, Corroboration
 from canthus.pipeline.faces import Box, Face
 from canthus.pipeline.finding import Candidates, Finder
 from canthus.pipeline.finding.cascade import SAME_FACE
@@ -74,6 +74,7 @@ class Pipeline:
     head: Head | None = None
     outline: Outline | None = None
     """Without one, the box is the points' bounds."""
+    corroboration: Corroboration | None = None
     retry_under: float = 0.0
     """A face whose mean confidence is lower gets further starts."""
     quick: bool = False
@@ -102,6 +103,7 @@ class Pipeline:
         if self.outline is not None:
             fits.append(isinstance(self.outline, Outline))
             fits.append(self.outline.weights.shape[1] == BOUND_TERMS + 2 * count)
+        require(isinstance(self.corroboration, Corroboration | None), "a corroboration is none")
         require(all(fits), f"a stage is not made for {count} points")
         require(type(self.framed) is type(self.quick) is bool, "a switch must be true or false")
         require_real(self.retry_under, 0, 1, "the confidence that asks for a retry")
@@ -130,32 +132,45 @@ class Pipeline:
         """Return the faces in an image, largest first."""
         if self.finder is None:
             return [self._fit_window(Mipmap(grey), whole_image(*grey.shape))]
-        image, least = Mipmap(grey), log_odds_of(min_score)
-        found = self.finder.search(image, min_face, least, max_faces)
+        image = Mipmap(grey)
+        found = self.find(image, min_face, max_faces, min_score)
         searched()
-        faces = self.faces_in(image, found, min_face, max_faces)
+        faces = self.faces_in(image, found, min_face, max_faces, min_score)
         if max_faces is not None and len(faces) < max_faces <= len(found.scores):
             # The finder may have stopped at windows that then led to one and the same face.
-            found = self.finder.search(image, min_face, least)
-            faces = self.faces_in(image, found, min_face, max_faces)
+            found = self.find(image, min_face, None, min_score)
+            faces = self.faces_in(image, found, min_face, max_faces, min_score)
         return [clipped(face, image) for face in faces]
 
+    def find(
+        self, image: Mipmap, min_face: float, max_faces: int | None, min_score: float
+    ) -> Candidates:
+        """Return the windows whose faces could reach `min_score`."""
+        assert self.finder is not None
+        least = log_odds_of(min_score) - (MOST_CORROBORATION if self.corroboration else 0)
+        return self.finder.search(image, min_face, least, max_faces)
+
     def faces_in(
-        self, image: Mipmap, found: Candidates, min_face: float, max_faces: int | None
+        self,
+        image: Mipmap,
+        found: Candidates,
+        min_face: float,
+        max_faces: int | None,
+        min_score: float,
     ) -> list[Face]:
         """Return the distinct faces in a finder's windows, largest first and not yet clipped."""
-        found = found.only(np.argsort(-np.abs(found.axes)))
+        windows = zip(found.windows(), found.scores.tolist(), strict=True)
         faces: list[Face] = []
         least = smallest = _SIZE_SLACK * min_face
-        for window, log_odds in zip(found.windows(), found.scores.tolist(), strict=True):
+        for window, log_odds in sorted(windows, key=lambda pair: -abs(pair[0].axis)):
             if max_faces is not None and max_faces <= len(faces):
                 least = size_of(faces[max_faces - 1])
             if abs(window.axis) * _SIZE_DOUBT < least:
                 break
             face = self.face_in(image, window, log_odds)
-            if size_of(face) >= smallest:
+            if size_of(face) >= smallest and face.score >= min_score:
                 faces.append(face)
-                if max_faces is not None:
+                if max_faces is not None and max_faces <= len(faces):
                     faces = _distinct(faces)
         return _distinct(faces)[:max_faces]
 
@@ -219,6 +234,8 @@ class Pipeline:
             confidence = np.full(len(shape), 0.5)
         else:
             confidence = self.confidence(shape, cues, moves, abs(window.axis), log_odds)
+        if self.corroboration is not None:
+            log_odds += self.corroboration(_mean(confidence))
         score = 1 / (1 + math.exp(min(-log_odds, 700)))
         return self._face(image, window, shape, score, confidence)
 
@@ -249,7 +266,11 @@ class Pipeline:
 
 
 def _sureness(face: Face) -> float:
-    return float(np.add.reduce(face.confidence)) / len(face.confidence)  # `mean` is slower
+    return _mean(face.confidence)
+
+
+def _mean(values: Floats) -> float:
+    return float(np.add.reduce(values)) / len(values)  # The method takes thrice as long.
 
 
 def size_of(face: Face) -> float:

@@ -45,7 +45,8 @@ class Tracker:
         self, pipeline: Pipeline, min_face: float, max_faces: int | None, min_score: float
     ) -> None:
         check_search(min_face, max_faces, min_score)
-        self._pipeline, self._min_face, self._max_faces = pipeline, min_face, max_faces
+        self._pipeline, self._max_faces = pipeline, max_faces
+        self._wanted = min_face, max_faces, min_score
         self._least = log_odds_of(min_score)
         self._near = neighbourhoods(pipeline.reference)
         self._tracks: list[_Track] = []
@@ -95,9 +96,9 @@ class Tracker:
                 [] if seen else [pipeline.face_in(image, whole_image(*self._size[::-1]), np.inf)]
             )
         else:
-            found = pipeline.finder.search(image, self._min_face, self._least, self._max_faces)
+            found = pipeline.find(image, *self._wanted)
             new = np.array([_is_new(window, seen) for window in found.windows()], bool)
-            faces = pipeline.faces_in(image, found.only(new), self._min_face, self._max_faces)
+            faces = pipeline.faces_in(image, found.only(new), *self._wanted)
         for face, window in map(self._with_window, faces):
             if len(seen) != self._max_faces and _is_new(window, seen):
                 lost = [track for track in self._tracks if track not in seen]

@@ -16,6 +16,7 @@ from canthus.pipeline.stages import Stage
 from canthus.training.card import Course, Trained, facts_of
 from canthus.training.checkpoints import Checkpoints
 from canthus.training.confidence import learn_confidence
+from canthus.training.corroboration import learn_corroboration
 from canthus.training.derived import with_derived
 from canthus.training.examples import PixelFile
 from canthus.training.finding.finder import learn_finder
@@ -146,7 +147,7 @@ def _finished(
     progress: Progress,
 ) -> Pipeline:
     """Add what describes a shape: confidence, pose and the box."""
-    judging, posing, outlining = progress.split(2, 1, 1)
+    judging, posing, outlining, scoring = progress.split(2, 1, 1, 0.5)
     recipe, head, outline = material.recipe, None, None
     confidence = learn_confidence(pipeline, material, judging.named("confidence"))
     if material.solid is not None:
@@ -157,12 +158,17 @@ def _finished(
         outline = outline_from_finder(pipeline, checks, lender.pipeline)
     elif recipe.finder is not None and recipe.finder.forehead and material.sources.train.boxed:
         outline = outline_from_boxes(pipeline, material, outlining.named("boxes"))
-    outlining.named("boxes").tick(1)
     described = replace(pipeline, confidence=confidence, head=head, outline=outline)
+    described = replace(described, retry_under=float(recipe.retry_under))
+    if outline is not None and lender is None:
+        photos = material.sources.kept.boxed
+        corroboration = learn_corroboration(described, photos, scoring.named("scores"))
+        described = replace(described, corroboration=corroboration)
+    scoring.named("boxes").tick(1)
     framed = pipeline.finder is None and recipe.start != "boxes"
     if lender is not None and recipe.start_from:
         framed = lender.pipeline.framed
-    return replace(described, retry_under=float(recipe.retry_under), framed=framed)
+    return replace(described, framed=framed)
 
 
 def _digest(dataset: Dataset) -> str:

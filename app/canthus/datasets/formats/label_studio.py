@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from canthus.datasets.formats.grouping import Piece, assemble, turned
+from canthus.datasets.landmarks import in_order
 from canthus.datasets.records import Convention, Shape, Sheet, as_points, point_name
 from canthus.datasets.references import names_an_image
 from canthus.errors import InvalidInputError
@@ -85,7 +86,7 @@ def read_label_studio(entries: list[Any], sheet: Sheet) -> None:
     lists = {shape.names for record in sheet.records for shape in record.shapes if shape.names}
     fullest = max(map(len, lists), default=0)
     if len(whole := [names for names in lists if len(names) == fullest]) == 1:
-        sheet.order = whole[0]
+        sheet.order = in_order(whole[0])
 
 
 def _expand(entry: dict[str, Any]) -> dict[str, Any]:

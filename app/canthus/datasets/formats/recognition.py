@@ -1,10 +1,10 @@
 """Tells the formats apart, by extension and then by content."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 
 from defusedxml import DefusedXmlException, ElementTree  # type: ignore[import-untyped]
+from pydantic_core import from_json
 
 from canthus.datasets.formats.coco import read_coco
 from canthus.datasets.formats.cvat import read_cvat
@@ -19,8 +19,8 @@ from canthus.errors import InvalidInputError
 
 def _read_json(text: str, sheet: Sheet) -> None:
     try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        content = from_json(text)
+    except ValueError as error:
         raise InvalidInputError(f"it is not valid JSON ({error})") from error
     entries = content if isinstance(content, list) else [content]
     if isinstance(content, dict) and "images" in content:

@@ -9,7 +9,7 @@ from itertools import islice
 from canthus.datasets.formats.columns import Columns, PointColumns, read_header
 from canthus.datasets.formats.deeplabcut import Row, flatten, is_deeplabcut
 from canthus.datasets.formats.values import TableNumbers, parse_point
-from canthus.datasets.landmarks import natural_order
+from canthus.datasets.landmarks import in_order
 from canthus.datasets.limits import check_limit
 from canthus.datasets.records import MISSING, Point, Record, Shape, Sheet, as_points, point_name
 from canthus.datasets.references import names_an_image
@@ -76,7 +76,7 @@ class _Table:
         self._others = [i for i, name in enumerate(columns.headings) if name and i not in used]
 
     def read_wide(self) -> None:
-        names = _in_order(list(self._columns.points))
+        names = in_order(list(self._columns.points))
         for line, cells in self._rows:
             with self._sheet.part(f"line {line}"):
                 record = self._record(cells)
@@ -98,7 +98,7 @@ class _Table:
                     raise InvalidInputError("it names no point")
                 seen[name] = None
                 objects[record, self._cell(cells, "object")].append((line, cells))
-        self._sheet.order = _in_order(list(seen))
+        self._sheet.order = in_order(list(seen))
         for (record, _), rows in objects.items():
             with self._sheet.part(f"the object at line {rows[0][0]}", record):
                 placed = self._gather(rows, pair)
@@ -169,8 +169,3 @@ class _Table:
         if "right" in self._columns.box:
             return Box(x, y, third - x, fourth - y)
         return Box(x, y, third, fourth)
-
-
-def _in_order(names: list[str]) -> tuple[str, ...]:
-    """The table's order, except that a spreadsheet may have sorted numbers as text."""
-    return tuple(sorted(names, key=natural_order) if all(map(str.isdecimal, names)) else names)

@@ -18,8 +18,8 @@ _SETTLED = 0.2
 _ROUGHLY_SETTLED = 0.4
 _MOST_LOOKS = 3
 # In log-odds: the most that a face usually gains after the first verifier, and at a second look.
-_MOST_GAINED_LATER, _MOST_GAINED = 5.0, 3.0
-_UNLIKELY, _LIKELY, _SURE, _CERTAIN = -10.0, 1.0, 2.5, 4.0
+_MOST_GAINED_LATER, _MOST_GAINED = 3.5, 2.0
+_UNLIKELY, _LIKELY, _SURE, _CERTAIN = -10.0, 0.0, 2.5, 4.0
 # Verifiers correct a window's size, so with them the pyramid's levels may lie this far apart.
 _WIDE_RATIO = 2**0.5
 # Sizes over this share of the image's shorter side are searched together, as they cost little.
@@ -86,7 +86,7 @@ class Cascade:
             starts = (Window(window.centre, window.axis * turn) for turn in _TURNS)
             looks = (self.verifiers[-1].look(image, start) for start in starts)
             turned, score = max(looks, key=lambda look: look[1])
-            if score * self.gain + self.shift > -_MOST_GAINED:
+            if score * self.gain + self.shift > _TURNED_PRIOR:
                 turned, odds = self._settle(image, turned, False)
                 if odds + _TURNED_PRIOR > max(log_odds, 0):
                     return turned, odds + _TURNED_PRIOR
@@ -96,14 +96,13 @@ class Cascade:
         self, image: Mipmap, sizes: list[float], turn: complex, least: float, wanted: int | None
     ) -> Candidates:
         """From large faces to small, so that it can stop, and skip the faces that it is sure of."""
-        prior = 0 if turn == _UPRIGHT else _TURNED_PRIOR
-        shift = self.shift + prior
+        shift = self.shift + (0 if turn == _UPRIGHT else _TURNED_PRIOR)
         # The last verifier looks twice, since it scores and fits the corrected windows better.
         steps = [*self.verifiers, *self.verifiers[-1:]]
         gates = [-np.inf, *(verifier.threshold for verifier in self.verifiers)]
         gates[-1] = max(gates[-1], (least - _MOST_GAINED - shift) / self.gain)
         if len(self.verifiers) > 1:
-            hopeful = (least - _MOST_GAINED_LATER - prior - self.quick_shift) / self.quick_gain
+            hopeful = (least - _MOST_GAINED_LATER - self.quick_shift) / self.quick_gain
             gates[1] = max(gates[1], hopeful)
         faces, sure, certain = NO_WINDOWS, NO_WINDOWS, (_CERTAIN - shift) / self.gain
         for band in _bands(sizes, _PORTRAIT * min(image.height, image.width)):
@@ -129,7 +128,7 @@ class Cascade:
         sizes = self.sizes(image, min(max(share, min_face), _TURNED_SIZE * min_face))
         best_turn, best = _UPRIGHT, upright.scores.max(initial=0)
         for turn in _TURNS:
-            score = self._search(image, sizes, turn, 0.0, 1).scores.max(initial=0)
+            score = self._search(image, sizes, turn, _LIKELY, 1).scores.max(initial=0)
             if score > best:
                 best_turn, best = turn, score
             if best > _CERTAIN:
