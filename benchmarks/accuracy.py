@@ -8,10 +8,11 @@ from sklearn.metrics import roc_auc_score
 
 import canthus
 import sets
+from canthus.pipeline.images import read_grey
+from canthus.training.evaluation.boxes import overlaps
 from canthus.training.evaluation.dataset import evaluate, matched, overall
 from canthus.training.evaluation.points import evaluate_points
 from canthus.training.progress import Progress
-from canthus.training.sources import rank
 
 FACE7, FACE68 = (canthus.load(name).pipeline for name in ("face7", "face68"))
 TOLERANCE = 8
@@ -107,9 +108,7 @@ def confidence(data):
     )
     _calibration("face7, lfw-test", results(sets.public(data, "lfw-test"), FACE7), 10)
 
-    unseen = [
-        p for p in sets.public(data, "backgrounds").photos if rank(p) < sets.UNSEEN_BACKGROUNDS
-    ]
+    unseen = sets.unseen_backgrounds(data)
 
     def cover(photo, rng):
         """Paste a square of background, 30% of the face wide, on one of its points."""
@@ -145,8 +144,43 @@ def confidence(data):
         )
 
 
+def awkward(data):
+    common = sets.public(data, "300w-common")
+    upside_down = sets.quarter_turned(common, 2)
+    for label, make in (
+        ("plain", lambda: common),
+        ("on its left side", lambda: sets.quarter_turned(common, 1)),
+        ("on its right side", lambda: sets.quarter_turned(common, 3)),
+        ("upside down", lambda: upside_down),
+        ("tight", lambda: sets.tight(common)),
+        ("cut", lambda: sets.cut(common)),
+        (
+            "3,000 px tall, every fourth",
+            lambda: sets.huge(replace(common, photos=common.photos[::4])),
+        ),
+        ("groups of 200", lambda: sets.grouped(common)),
+    ):
+        errors = np.array([result.error for result in results(make())])
+        print(f"{label}: {100 * np.mean(errors <= TOLERANCE):.1f}% succeed", flush=True)
+    for given in (False, True):
+        upright = []
+        for photo in upside_down.photos:
+            box = photo.annotations[0].box
+            faces = (
+                [FACE68.fit(photo.grey(), box)]
+                if given
+                else FACE68.search(photo.grey(), 40, None, 0.75)
+            )
+            on_it = [face for face in faces if overlaps(box, [face.box])[0] > 0.05]
+            upright += [face.confidence.mean() for face in on_it if abs(face.pose.roll) < 90]
+        print(f"upright answers on upside-down faces, boxes given: {given}:", np.round(upright, 2))
+    false = sum(len(FACE68.search(read_grey(jpeg), 40, None, 0.75)) for jpeg in sets.faceless(data))
+    print(f"false faces on a photo with no face: {false / len(sets.faceless(data)):.3f}")
+
+
 SECTIONS = {
-    section.__name__: section for section in (face7, points, finding, pose, sloppy, confidence)
+    section.__name__: section
+    for section in (face7, points, finding, pose, sloppy, confidence, awkward)
 }
 
 if __name__ == "__main__":

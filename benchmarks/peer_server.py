@@ -29,10 +29,10 @@ def _predictor(points):
 
 
 @cache
-def _mesh(faces):
+def _mesh(faces, still=True):
     import mediapipe
 
-    return mediapipe.solutions.face_mesh.FaceMesh(static_image_mode=True, max_num_faces=faces)
+    return mediapipe.solutions.face_mesh.FaceMesh(static_image_mode=still, max_num_faces=faces)
 
 
 @cache
@@ -87,6 +87,23 @@ def mesh_faces(data, faces=1, convert=True):
     ]
 
 
+def mesh_frame(rgb, first):
+    """Video mode. Returns the first face's points in shares of the frame, still unconverted."""
+    if first:
+        _mesh(1, False).reset()
+    return _MeshPoints(_mesh(1, False).process(rgb).multi_face_landmarks)
+
+
+class _MeshPoints:
+    """Turns into a list only when it is sent, so that converting it is not timed."""
+
+    def __init__(self, faces):
+        self._faces = faces or []
+
+    def __reduce__(self):
+        return list, ([(p.x, p.y) for face in self._faces for p in face.landmark],)
+
+
 def blazeface_faces(data):
     image = _decoded(data, cv2.IMREAD_COLOR_RGB)
     height, width = image.shape[:2]
@@ -100,8 +117,8 @@ def blazeface_faces(data):
     ]
 
 
-def yunet_faces(data, path, threshold=0.6):
-    image = _decoded(data)
+def yunet_faces(data, path, threshold=0.6, half=False):
+    image = _decoded(data, cv2.IMREAD_REDUCED_COLOR_2 if half else cv2.IMREAD_COLOR)
     image = cv2.copyMakeBorder(
         image, 0, -image.shape[0] % 32, 0, -image.shape[1] % 32, cv2.BORDER_CONSTANT
     )
@@ -119,7 +136,8 @@ def yunet_faces(data, path, threshold=0.6):
         sizes = np.exp(raw[:, 2:]) * stride
         boxes += np.c_[(np.c_[columns, rows] + raw[:, :2]) * stride - sizes / 2, sizes].tolist()
         scores += chances[cells].tolist()
-    return [(boxes[i], scores[i], []) for i in cv2.dnn.NMSBoxes(boxes, scores, threshold, 0.3)]
+    kept = cv2.dnn.NMSBoxes(boxes, scores, threshold, 0.3)
+    return [([value * (1 + half) for value in boxes[i]], scores[i], []) for i in kept]
 
 
 def dlib_trained(train, test):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+import sets
 from canthus.pipeline.faces import Box, Face
 
 
@@ -40,3 +41,18 @@ def as_faces(found):
         Face(Box(*box), score, np.array(points, float), None, None, None)
         for box, score, points in found
     ]
+
+
+def mesh_to_68(data, peers):
+    """Return a ridge regression from Face Mesh's points to the 68, fitted on 300w-train."""
+    train, inputs, targets = sets.public(data, "300w-train"), [], []
+    for photo, faces in zip(train.photos, peers.faces("mesh_faces", train), strict=True):
+        for face in faces:
+            centre, size = face.points.mean(axis=0), max(face.box[2:])
+            truth = (photo.annotations[0].points - centre) / size
+            if np.abs(truth.mean(axis=0)).max() < 0.15:
+                inputs += list(((face.points - centre) / size).T)
+                targets += list(truth.T)
+    inputs = np.array(inputs)
+    weights = np.linalg.solve(inputs.T @ inputs + 0.03 * np.eye(468), inputs.T @ targets).T
+    return lambda points: weights @ (points - points.mean(axis=0)) + points.mean(axis=0)

@@ -101,7 +101,7 @@ def shrunk_grey(dataset, scale):
 
 def pasted(folder, dataset, scales=(1, 1)):
     """Paste each photo somewhere on an unseen 640x480 background, as a JPEG."""
-    unseen = [p for p in public(folder, "backgrounds").photos if rank(p) < UNSEEN_BACKGROUNDS]
+    unseen = unseen_backgrounds(folder)
 
     def paste(photo, rng):
         canvas = cv2.resize(colour(unseen[rng.integers(len(unseen))]), (640, 480))
@@ -145,3 +145,85 @@ def with_boxes_off(dataset, shift=0.0, growth=0.0):
         return replace(photo, annotations=(replace(annotation, box=box),))
 
     return each_photo(dataset, off)
+
+
+def unseen_backgrounds(folder):
+    return [p for p in public(folder, "backgrounds").photos if rank(p) < UNSEEN_BACKGROUNDS]
+
+
+def faceless(folder):
+    """Return JPEGs of the backgrounds that `pasted` uses."""
+    images = (cv2.resize(colour(photo), (640, 480)) for photo in unseen_backgrounds(folder))
+    return [cv2.imencode(".jpg", image)[1].tobytes() for image in images]
+
+
+def quarter_turned(dataset, turns):
+    def turn(photo, _):
+        image, matrix = photo.grey(), np.eye(3)
+        for _ in range(turns):
+            step = np.array([(0, 1, 0), (-1, 0, image.shape[1] - 1), (0, 0, 1)])
+            image, matrix = np.rot90(image), step @ matrix
+        return altered(photo, image, matrix[:2])
+
+    return each_photo(dataset, turn)
+
+
+def _cropped(photo, low, high):
+    (left, top), (right, bottom) = np.maximum(low, 0).astype(int), np.ceil(high).astype(int) + 1
+    matrix = np.c_[np.eye(2), (-left, -top)]
+    return altered(photo, photo.grey()[top:bottom, left:right], matrix)
+
+
+def tight(dataset):
+    """Crop each photo to its points' bounds."""
+
+    def crop(photo, _):
+        points = photo.annotations[0].points
+        return _cropped(photo, points.min(axis=0), points.max(axis=0))
+
+    return each_photo(dataset, crop)
+
+
+def cut(dataset):
+    """Leave a sixth of each face's width off the image, on the left or on the right."""
+
+    def crop(photo, rng):
+        xs = photo.annotations[0].points[:, 0]
+        if rng.random() < 0.5:
+            return _cropped(photo, (xs.min() + np.ptp(xs) / 6, 0), (photo.width, photo.height))
+        return _cropped(photo, (0, 0), (xs.max() - np.ptp(xs) / 6, photo.height))
+
+    return each_photo(dataset, crop)
+
+
+def head_of(photo, side, span):
+    """Return a square of `side` pixels and `span` face heights around a photo's face."""
+    points = photo.annotations[0].points
+    scale = side / (span * np.ptp(points, axis=0).max())
+    image, matrix = resized(colour(photo), scale) if scale < 1 else (colour(photo), np.eye(2, 3))
+    move = np.eye(3) * (max(scale, 1), max(scale, 1), 1)
+    centre = matrix @ (*(points.min(axis=0) + points.max(axis=0)) / 2, 1)
+    move[:2, 2] = side / 2 - max(scale, 1) * centre
+    head = cv2.warpAffine(image, move[:2], (side, side), borderMode=cv2.BORDER_REPLICATE)
+    return head, (move @ np.r_[matrix, [(0, 0, 1)]])[:2]
+
+
+def huge(dataset):
+    """Enlarge each face until its points are 3,000 pixels tall."""
+    return each_photo(dataset, lambda photo, _: altered(photo, *head_of(photo, 4800, 1.6), ".jpg"))
+
+
+def grouped(dataset, rows=10, columns=20, side=128):
+    """Tile the faces into group photos, each about 70 pixels tall."""
+    groups, count = [], rows * columns
+    for start in range(0, len(dataset.photos), count):
+        canvas, annotations = np.zeros((rows * side, columns * side, 3), np.uint8), []
+        for place in range(count):
+            photo = dataset.photos[(start + place) % len(dataset.photos)]
+            top, left = np.multiply(divmod(place, columns), side)
+            canvas[top : top + side, left : left + side], matrix = head_of(photo, side, 2.2)
+            matrix[:, 2] += left, top
+            annotations += altered(photo, canvas[:1, :1], matrix).annotations
+        photo = replace(photo, annotations=tuple(annotations))
+        groups.append(altered(photo, canvas, np.eye(2, 3), ".jpg"))
+    return replace(dataset, photos=tuple(groups))

@@ -14,7 +14,7 @@ from canthus.training.evaluation.boxes import finding, judge
 from canthus.training.evaluation.dataset import LOWEST_SCORE, evaluate, matched
 from canthus.training.evaluation.points import result_of, summary
 from canthus.training.progress import Progress
-from peers import Peers
+from peers import Peers, mesh_to_68
 
 FACE68 = canthus.load("face68").pipeline
 
@@ -37,7 +37,17 @@ def ablations():
         ("all but BSVR", finder, (parts, *refinements)),
         ("all but r-TSM and BSVR", finder, tuple(refinements)),
     ):
-        yield label, replace(FACE68, finder=found_by, stages=stages)
+        # Confidence, and so what it adds to the score, holds only for the whole model.
+        whole = stages == FACE68.stages
+        yield (
+            label,
+            replace(
+                FACE68,
+                finder=found_by,
+                stages=stages,
+                corroboration=FACE68.corroboration if whole else None,
+            ),
+        )
 
 
 def row(label, seconds, precision, common, ibug, pose=None):
@@ -63,21 +73,6 @@ def ours(data, jpegs):
             for name in ("wider-test", "300w-common", "300w-ibug", "pointing04-test")
         )
         row(label, seconds, wider["average_precision"], *rest)
-
-
-def mesh_to_68(data, peers):
-    """Return a ridge regression from Face Mesh's points to the 68, fitted on 300w-train."""
-    train, inputs, targets = sets.public(data, "300w-train"), [], []
-    for photo, faces in zip(train.photos, peers.faces("mesh_faces", train), strict=True):
-        for face in faces:
-            centre, size = face.points.mean(axis=0), max(face.box[2:])
-            truth = (photo.annotations[0].points - centre) / size
-            if np.abs(truth.mean(axis=0)).max() < 0.15:
-                inputs += list(((face.points - centre) / size).T)
-                targets += list(truth.T)
-    inputs = np.array(inputs)
-    weights = np.linalg.solve(inputs.T @ inputs + 0.03 * np.eye(468), inputs.T @ targets).T
-    return lambda points: weights @ (points - points.mean(axis=0)) + points.mean(axis=0)
 
 
 def theirs(data, jpegs, peers, yunet):
@@ -119,13 +114,9 @@ def theirs(data, jpegs, peers, yunet):
         precision("blazeface_faces"),
         *points("mesh_faces", mesh_to_68(data, peers)),
     )
-    row(
-        "YuNet",
-        seconds("yunet_faces", yunet),
-        precision("yunet_faces", yunet, LOWEST_SCORE),
-        None,
-        None,
-    )
+    for label, half in (("YuNet", False), ("YuNet at half size", True)):
+        times = seconds("yunet_faces", yunet, 0.6, half)
+        row(label, times, precision("yunet_faces", yunet, LOWEST_SCORE, half), None, None)
 
 
 def main():

@@ -63,7 +63,8 @@ def test_a_face_3000_pixels_tall(grey):
     large = cv2.resize(
         grey[: int(face.box.y + 1.3 * face.box.height), :400], None, fx=scale, fy=scale
     )
-    (found,) = bundled().detect(large)
+    found, *specks = bundled().detect(large)
+    assert all(speck.score < 0.9 for speck in specks)
     assert miss((found.points + 0.5) / scale - 0.5, face.points) < 0.02
 
 

@@ -17,7 +17,8 @@ from support.servers import PATIENCE, program
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SIZES = {"wide": (1280, 900), "narrow": (360, 740)}
-expect.set_options(timeout=PATIENCE * 1000)
+expect.set_options(timeout=40_000)
+TRAINING = PATIENCE * 1000
 
 
 @pytest.fixture
@@ -110,7 +111,8 @@ def test_a_photo_is_chosen_dropped_or_pasted_and_the_camera_is_tracked(
     expect(page.locator("#key-cause")).to_contain_text("admin key")
 
 
-def test_from_upload_to_a_promoted_model_and_back(page, server, beetles, tmp_path):
+def test_from_upload_to_a_promoted_model_and_back(page, start_server, data_dir, beetles, tmp_path):
+    server = start_server(ModelStore(data_dir))
     marked = tmp_path / f"{MARKUP}.zip"
     marked.write_bytes(beetles.read_bytes())
     with zipfile.ZipFile(marked, "a") as archive:
@@ -120,25 +122,28 @@ def test_from_upload_to_a_promoted_model_and_back(page, server, beetles, tmp_pat
         page.goto(f"{server.base_url}#train")
         choose_by_keyboard(page, "Upload a zip", marked)
         expect(page.get_by_text(f"{MARKUP}: 30 images, 30 objects, 10 points")).to_be_visible()
-        expect(page.get_by_role("cell", name=f"{MARKUP}.png")).to_be_visible()
+        expect(page.get_by_text(f"{MARKUP}.png")).to_be_visible()
         pictures_have_loaded(page, "#dataset-facts")
         expect(page.get_by_label("Model's name")).to_be_focused()
-        page.keyboard.type("beetles\tf\t\n")
+        for key in (*"beetles", "Tab", "f", "Tab", "Enter"):
+            page.keyboard.press(key)
         job = page.locator("#jobs .card").first
         expect(job).to_contain_text("beetles: running")
-        expect(job.get_by_role("img", name="Validation error")).to_be_visible()
+        expect(job.get_by_role("img", name="Validation error")).to_be_visible(timeout=TRAINING)
         fits_every_screen(page, "train")
-        page.get_by_role("link", name="Read the report of beetles@2").press("Enter")
+        page.get_by_role("link", name="Read the report of beetles@2").press(
+            "Enter", timeout=TRAINING
+        )
 
     report = page.locator("#report")
     expect(report).to_contain_text("Version 1, then current")
     pictures_have_loaded(page, "#report")
     fits_every_screen(page, "report")
-    report.get_by_role("button", name="Promote beetles@2").press("Enter")
+    report.get_by_role("button", name="Promote: beetles@2").press("Enter")
     expect(report.locator("strong")).to_have_text("current")
     assert server.get("/v1/models/beetles").json()["current"] == 2
-    page.get_by_role("button", name="Roll back to beetles@1").press("Enter")
-    expect(report.get_by_role("button", name="Promote beetles@2")).to_be_visible()
+    page.get_by_role("button", name="Roll back: beetles@1").press("Enter")
+    expect(report.get_by_role("button", name="Promote: beetles@2")).to_be_visible()
     assert server.get("/v1/models/beetles").json()["current"] == 1
 
     waiting = submit(server, upload(server, beetles), ENDLESS)

@@ -27,5 +27,5 @@ def drawn_samples(dataset: Dataset) -> Iterator[tuple[str, bytes]]:
                 x, y, width, height = np.multiply(annotation.box, scale).tolist()
                 ImageDraw.Draw(picture).rectangle((x, y, x + width, y + height), outline=BLUE)
             points = (annotation.points[annotation.labelled] + 0.5) * scale - 0.5
-            draw_dots(picture, points.tolist(), 2.5, BLUE)
+            draw_dots(picture, points.tolist(), _SIDE / 120, BLUE)
         yield photo.name, encoded(picture, "jpeg")

@@ -10,7 +10,7 @@ from canthus.training.shapes import as_points
 
 _SIDE = 480
 _MARGIN = 0.2
-_RADIUS = 2.5
+_RADIUS = 4
 
 
 def draw_result(result: Result) -> bytes:

@@ -24,6 +24,9 @@ _UNLIKELY, _LIKELY, _SURE, _CERTAIN = -10.0, 0.0, 2.5, 4.0
 _WIDE_RATIO = 2**0.5
 # Sizes over this share of the image's shorter side are searched together, as they cost little.
 _PORTRAIT = 1 / 3
+# More pixels bring more look-alikes but no more people, so a face under this share of the image
+# needs more evidence.
+_TINY = 1 / 25
 _UPRIGHT, _TURNS = 1 + 0j, (1j, -1j, -1 + 0j)
 # Few photos lie on their side, which a turned face's log-odds must make up for.
 _TURNED_PRIOR = -2.0
@@ -104,6 +107,7 @@ class Cascade:
         if len(self.verifiers) > 1:
             hopeful = (least - _MOST_GAINED_LATER - self.quick_shift) / self.quick_gain
             gates[1] = max(gates[1], hopeful)
+        tiny = _TINY * (image.height * image.width) ** 0.5
         faces, sure, certain = NO_WINDOWS, NO_WINDOWS, (_CERTAIN - shift) / self.gain
         for band in _bands(sizes, _PORTRAIT * min(image.height, image.width)):
             found = self.scanner.scan(image, self.scanner.pyramid(image, band, turn))
@@ -112,6 +116,8 @@ class Cascade:
                     bar = certain if verifier is steps[-1] else np.inf
                     found = verifier.sift(image, found, gate, bar, sure)
             log_odds = found.scores * self.gain + shift
+            if self.verifiers and band[-1] < tiny:
+                log_odds -= 2 * np.log(tiny / np.abs(found.axes)).clip(0, 1)
             if len(likely := np.flatnonzero(log_odds >= least)):
                 found = Candidates(found.centres, found.axes, log_odds).only(likely)
                 faces = faces.joined(found).distinct(*SAME_FACE)
@@ -126,16 +132,20 @@ class Cascade:
         """Try the larger faces each other way up. The best way is then searched in full."""
         share = _TURNED_SHARE * min(image.height, image.width)
         sizes = self.sizes(image, min(max(share, min_face), _TURNED_SIZE * min_face))
-        best_turn, best = _UPRIGHT, upright.scores.max(initial=0)
+        best, best_score = upright, upright.scores.max(initial=_LIKELY)
         for turn in _TURNS:
-            score = self._search(image, sizes, turn, _LIKELY, 1).scores.max(initial=0)
-            if score > best:
-                best_turn, best = turn, score
-            if best > _CERTAIN:
+            found = self._search(image, sizes, turn, _LIKELY, 1)
+            if found.scores.max(initial=_LIKELY) > best_score:
+                best, best_score = found, found.scores.max()
+            if best_score > _CERTAIN:
                 break
-        if best_turn == _UPRIGHT:
+        if best is upright:
             return upright
-        return self._search(image, self.sizes(image, min_face), best_turn, least, wanted)
+        # The verifiers may have rolled a window round to another quarter than it came from.
+        axis = best.axes[best.scores.argmax()]
+        turn = min((_UPRIGHT, *_TURNS), key=lambda turn: abs(axis / turn - abs(axis)))
+        found = self._search(image, self.sizes(image, min_face), turn, least, wanted)
+        return found.joined(best).distinct(*SAME_FACE)
 
     def _settle(self, image: Mipmap, window: Window, quick: bool) -> tuple[Window, float]:
         gain, shift = (self.quick_gain, self.quick_shift) if quick else (self.gain, self.shift)

@@ -4,18 +4,18 @@ import { call, gallery } from "./api.js";
 import { chart } from "./chart.js";
 import { action, byId, element, fixed, table } from "./dom.js";
 
-const FIGURES = ["Objects", "Found, %", "Error, %", "Within tolerance, %"];
+const FIGURES = ["Objects", "Found, %", "Error, %", "In tolerance, %"];
 const figuresOf = (of) => [fixed(of.objects, 0), fixed(of.found, 1), fixed(of.error, 2), fixed(of.within_tolerance, 1)];
 
 function switchTo(model, version, shown) {
   if (version === model.current) return element("strong", {}, "current");
-  const verb = version > model.current ? "Promote" : "Roll back to";
+  const verb = version > model.current ? "Promote" : "Roll back";
   const onclick = action(async () => {
     await call(`v1/models/${model.name}/current`, { method: "PUT", json: { version } });
     await showModels(shown);
     byId(`model-${model.name}`).focus();
   });
-  return element("button", { onclick }, `${verb} ${model.name}@${version}`);
+  return element("button", { onclick, ariaLabel: `${verb}: ${model.name}@${version}` }, verb);
 }
 
 function trainingReport({ validation, curve, comparison, worst, note }) {

@@ -2,7 +2,7 @@
 
 import { call, gallery } from "./api.js";
 import { chart } from "./chart.js";
-import { action, byId, counted, element, fixed, onFile, showError, table } from "./dom.js";
+import { action, byId, counted, element, fixed, onFile, showError } from "./dom.js";
 
 const POLL_MILLISECONDS = 700;
 const MOST_PROBLEMS = 200;
@@ -10,10 +10,10 @@ const cards = new Map();
 let timer = null;
 
 function problemsOf(problems) {
-  const rows = problems.slice(0, MOST_PROBLEMS).map(({ file, cause }) => [file, cause]);
+  const rows = problems.slice(0, MOST_PROBLEMS).map(({ file, cause }) => element("li", {}, element("strong", {}, file), ": ", cause));
   const cut = problems.length > rows.length ? `, the first ${rows.length} of them` : "";
   if (!rows.length) return [element("p", {}, "No problems.")];
-  return [element("h3", {}, counted(problems.length, "problem") + cut), table(["File", "Cause"], rows)];
+  return [element("h3", {}, counted(problems.length, "problem") + cut), element("ul", { className: "scroll", tabIndex: 0 }, rows)];
 }
 
 async function showDataset(id) {
