@@ -77,11 +77,13 @@ def starting(jpegs, folder):
 
     def ready(**variables):
         began = time.perf_counter()
-        with serving(folder, **variables):
-            return time.perf_counter() - began
+        with serving(folder, **variables) as (_, process):
+            return time.perf_counter() - began, megabytes(process.pid)
 
-    print(f"the very first start: {ready(NUMBA_CACHE_DIR=str(folder / 'empty')):.1f} s")
-    print(f"later starts: {np.median([ready() for _ in range(3)]):.2f} s")
+    first = ready(NUMBA_CACHE_DIR=str(folder / "empty"))
+    later = np.median([ready() for _ in range(3)], axis=0)
+    for label, (seconds, memory) in (("the very first start", first), ("later starts", later)):
+        print(f"{label}: {seconds:.1f} s, {memory:.0f} MB")
     taken = np.median([command("detect", folder / "photo.jpg") for _ in range(5)])
     print(f"canthus detect on one photo: {taken:.2f} s")
 

@@ -80,9 +80,8 @@ def growth(data, model, jpegs):
     print(f"no face: {empty:.2f} ms, {empty / ordinary:.2f} times an ordinary photo")
     for side in (1, 2, 3, 6, 10):
         some = mosaics(data, 640 * side, 400 * side, max(60 // side**2, 3))
-        print(
-            f"{0.256 * side**2:.1f} MP: {milliseconds(model.detect, some) / 0.256 / side**2:.1f} ms a MP"
-        )
+        size = 0.256 * side**2
+        print(f"{size:.1f} MP: {milliseconds(model.detect, some) / size:.1f} ms a MP")
     common = sets.public(data, "300w-common")
     for rows, columns in ((2, 10), (10, 20), (40, 50)):
         group = sets.grouped(replace(common, photos=common.photos[: rows * columns]), rows, columns)

@@ -66,9 +66,8 @@ def mediapipe(peers, to_68, frames, truths):
 
 def compare(photos, contenders):
     """Errors and jitter are in % of the eye distance, on the frames that all contenders found."""
-    print(
-        "| clip | | jitter | error | found, % | ms: median / mean / p95 |\n|---|---|---|---|---|---|"
-    )
+    print("| clip | | jitter | error | found, % | ms: median / mean / p95 |")
+    print("|---|---|---|---|---|---|")
     for label, motion in (("still", 0), ("slow", 0.05), ("fast", 1)):
         rng, figures, times = np.random.default_rng(0), defaultdict(list), defaultdict(list)
         for photo in photos:

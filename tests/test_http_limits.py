@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import httpx
 import pytest
 
 from canthus.pipeline.images import read_grey
@@ -66,6 +67,22 @@ def test_the_queue_takes_its_share_sheds_the_rest_and_recovers(start_server, hol
         assert sum(answer.result().is_success for answer in answers) == 65
     assert server.post("/v1/detect", content=jpeg).is_success
     assert metrics_of(server)["canthus_detections_waiting"] == 0
+
+
+def test_a_lone_callers_large_photo_after_small_ones_keeps_no_probe_waiting(
+    server, hold_detections, jpeg
+):
+    large = cv2.imencode(".png", cv2.resize(read_grey(jpeg), (2000, 2000)))[1].tobytes()
+    assert len({server.post("/v1/detect", content=jpeg).content for _ in range(5)}) == 1
+    release = hold_detections()
+    with (
+        ThreadPoolExecutor() as pool,
+        httpx.Client(base_url=server.base_url, trust_env=False) as other,
+    ):
+        answer = pool.submit(server.post, "/v1/detect", content=large)
+        wait_for(lambda: metrics_of(other)["canthus_detections_running"] == 1, 10)
+        release.set()
+        assert answer.result().json()["image"]["width"] == 2000
 
 
 def test_bodies_share_a_budget_and_a_stalled_one_gives_its_share_back(start_server, jpeg):

@@ -1,7 +1,8 @@
 """The one place that says how kernels are compiled."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +12,7 @@ from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_COMPILING = "numba:run_pass"
 _EDITED = max(file.stat().st_mtime for file in Path(__file__).parent.glob("*.py"))
 
 
@@ -50,15 +52,36 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**_OPTIONS, inline="always")(function))
 
 
+class NotCachedError(BaseException):
+    """Not an Exception, which numba would take for a fault in the kernel."""
+
+
+class _Listener(event.Listener):  # type: ignore[misc]
+    """Calls a function before each step of compiling."""
+
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = call
+
+    def on_start(self, _: object) -> None:
+        self._call()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 def on_first_compilation(tell: Callable[[], None]) -> None:
     """Call `tell` once, if some kernel is not in the cache."""
-    once = cache(tell)
+    event.register(_COMPILING, _Listener(cache(tell)))
 
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            once()
 
-        def on_end(self, _: object) -> None:
-            pass
+@contextmanager
+def only_from_cache() -> Iterator[None]:
+    """Raise NotCachedError where this thread would compile a kernel."""
+    thread = threading.current_thread()
 
-    event.register("numba:run_pass", Listener())
+    def refuse() -> None:
+        if threading.current_thread() is thread:
+            raise NotCachedError
+
+    with event.install_listener(_COMPILING, _Listener(refuse)):
+        yield

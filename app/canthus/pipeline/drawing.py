@@ -1,6 +1,7 @@
 """Draws points and boxes on a photo."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from PIL import Image, ImageDraw
 
@@ -15,17 +16,24 @@ _DOUBTFUL = 0.5
 _FINE = 4
 
 
+@lru_cache(256)
+def _dot(radius: int, x: int, y: int) -> Image.Image:
+    """In fine pixels, the dot lies x and y past the corner of the mask's middle pixel."""
+    half = radius // _FINE + 2
+    mask = Image.new("L", ((2 * half + 1) * _FINE,) * 2)
+    ImageDraw.Draw(mask).circle((half * _FINE + x, half * _FINE + y), radius, 255)
+    return mask.reduce(_FINE)
+
+
 def draw_dots(
     picture: Image.Image, points: Iterable[Iterable[float]], radius: float, colour: Colour
 ) -> None:
-    side = int(2 * radius) + 3
     for x, y in points:
-        if -side < x < picture.width + side and -side < y < picture.height + side:
-            left, top = round(x - side / 2), round(y - side / 2)
-            centre = (x + 0.5 - left) * _FINE - 0.5, (y + 0.5 - top) * _FINE - 0.5
-            mask = Image.new("L", (side * _FINE, side * _FINE))
-            ImageDraw.Draw(mask).circle(centre, radius * _FINE, 255)
-            picture.paste(colour, (left, top), mask.reduce(_FINE))
+        if -radius < x < picture.width + radius and -radius < y < picture.height + radius:
+            left, across = divmod(int((x + 0.5) * _FINE), _FINE)
+            top, down = divmod(int((y + 0.5) * _FINE), _FINE)
+            mask = _dot(round(radius * _FINE), across, down)
+            picture.paste(colour, (left - mask.width // 2, top - mask.width // 2), mask)
 
 
 def draw_faces(picture: Image.Image, faces: Iterable[Face]) -> None:

@@ -78,7 +78,11 @@ def read_colour(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Im
             colour = array_to_colour(_decode_deep_colour(data, grey=False)[..., ::-1])
         else:
             colour = picture_to_colour(picture)
-        colour = colour.copy() if turn is None else colour.transpose(turn)
+        colour.load()
+        if turn is not None:
+            colour = colour.transpose(turn)
+        elif colour is source:
+            colour = colour.copy()
     colour.info = {}  # Its tags hold the turn just made, and perhaps where it was taken.
     return colour
 

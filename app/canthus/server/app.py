@@ -72,6 +72,8 @@ def create_server(settings: Settings, store: ModelStore | None = None) -> uvicor
         log_level="info" if settings.log_level == "debug" else settings.log_level,
         access_log=False,
         server_header=False,
+        # Longer than a proxy keeps an idle connection, so that it never reuses a closing one.
+        timeout_keep_alive=75,
         timeout_graceful_shutdown=settings.shutdown_seconds,
         ws_max_size=min(settings.max_image_bytes, MAX_FRAME_BYTES),
         ws_per_message_deflate=False,

@@ -4,14 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from canthus.errors import BusyError
+from canthus.errors import BusyError, TooLargeError
 from canthus.server.metrics import Metrics, Stopwatch
 from canthus.settings import Settings
 
 _Result = TypeVar("_Result")
+_QUICK_SECONDS, _QUICK_PIXELS = 0.02, 1_000_000
 
 
 class OverloadedError(BusyError):
@@ -26,6 +27,7 @@ class Capacity:
         # Apart from the pool of the other routes, so that probes never wait behind detections.
         self._pool = ThreadPoolExecutor(settings.threads, "canthus-detect")
         self._admitted = self._buffered = self._streams = 0
+        self._quick_caller: object = None
         metrics.waiting.set_function(lambda: max(self._admitted - settings.threads, 0))
         metrics.running.set_function(lambda: min(self._admitted, settings.threads))
         metrics.streams.set_function(lambda: self._streams)
@@ -38,18 +40,34 @@ class Capacity:
 
     async def run(self, work: Callable[[Stopwatch], _Result]) -> _Result:
         """Wait for a thread, whether or not the queue has room: `check` first."""
-        queued = time.perf_counter()
-
-        def timed() -> _Result:
-            stopwatch = Stopwatch(self._metrics, queued)
-            stopwatch("queue")
-            return work(stopwatch)
-
-        self._admitted += 1
+        queued, loop = time.perf_counter(), asyncio.get_running_loop()
+        self._admitted, self._quick_caller = self._admitted + 1, None
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._pool, timed)
+            return await loop.run_in_executor(self._pool, lambda: work(self._stopwatch(queued)))
         finally:
             self._admitted -= 1
+
+    async def run_for(self, caller: object, work: Callable[[Stopwatch, int], _Result]) -> _Result:
+        """`work` takes a limit on the image's pixels. `caller` is its connection and its kind.
+
+        Waking a thread and being woken by it adds a tenth to a small photo's time. So a caller who
+        has the server to themselves, and whose last request was quick, is served on the spot.
+        """
+        began, limit = time.perf_counter(), self._settings.max_pixels
+        is_alone, self._quick_caller = caller == self._quick_caller and not self._admitted, None
+        answers = []
+        if is_alone:
+            with suppress(TooLargeError):
+                answers = [work(self._stopwatch(began), min(limit, _QUICK_PIXELS))]
+        answer = answers[0] if answers else await self.run(lambda watch: work(watch, limit))
+        if not self._admitted and time.perf_counter() - began < _QUICK_SECONDS:
+            self._quick_caller = caller
+        return answer
+
+    def _stopwatch(self, queued: float) -> Stopwatch:
+        stopwatch = Stopwatch(self._metrics, queued)
+        stopwatch("queue")
+        return stopwatch
 
     @contextmanager
     def buffer(self) -> Iterator[Callable[[int], None]]:

@@ -1,6 +1,13 @@
 """The query parameters that detection's calls share."""
 
-from pydantic import BaseModel, Field
+from collections.abc import Callable, Coroutine
+from typing import Any, Self, get_type_hints
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field, ValidationError
+from starlette.types import Scope
 
 from canthus.answers import parse_box
 from canthus.errors import InvalidInputError, TooLargeError
@@ -13,6 +20,16 @@ class SearchQuery(BaseModel):
     min_face: float = Field(DEFAULT_MIN_FACE, description="The smallest face, in pixels.")
     max_faces: int | None = Field(None, description="Keep only so many, the largest.")
     min_score: float = Field(DEFAULT_MIN_SCORE, description="The lowest score to keep, 0 to 1.")
+
+    @classmethod
+    def of(cls, scope: Scope) -> Self:
+        pairs = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        boxes = [value for name, value in pairs if name == "box"]
+        try:
+            return cls.model_validate({**dict(pairs), "box": boxes})
+        except ValidationError as error:
+            faults = (f"query.{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
+            raise InvalidInputError(" ".join(faults)) from None
 
     def checked(self, settings: Settings) -> Query:
         return Query(None, self._min_face(settings), self.max_faces, self.min_score)
@@ -36,3 +53,18 @@ class DetectQuery(SearchQuery):
             )
         boxes = [parse_box(text) for text in self.box] or None
         return Query(boxes, self._min_face(settings), self.max_faces, self.min_score)
+
+
+class QuickRoute(APIRoute):
+    """For calls of (request, query, services). FastAPI's own parsing would add 0.2 ms to each."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        endpoint, kind = self.endpoint, get_type_hints(self.endpoint)["query"]
+
+        async def handle(request: Request) -> Response:
+            answer: Response = await endpoint(
+                request, kind.of(request.scope), request.app.state.services
+            )
+            return answer
+
+        return handle

@@ -15,6 +15,7 @@ from canthus.pipeline.model import Model
 from canthus.server.capacity import Capacity
 from canthus.server.loaded import LoadedModels
 from canthus.server.metrics import Metrics
+from canthus.server.warming import warm_up
 from canthus.settings import Settings
 from canthus.store.models import ModelStore
 from canthus.store.names import BUNDLED_NAMES, parse_reference
@@ -70,7 +71,7 @@ class Services:
             self._jobs.close()
 
     def _warm_up(self) -> None:
-        logger.info("Warming up. The very first start compiles the kernels, and takes longer.")
+        logger.info("Warming up.")
         while self.not_ready and not self._stopped.is_set():
             try:
                 self._warm_up_models()
@@ -84,11 +85,13 @@ class Services:
 
     def _warm_up_models(self) -> None:
         references = {name: name for name in BUNDLED_NAMES if name != self._default_name}
+        models = []
         for name, reference in (references | {self._default_name: self.settings.model}).items():
             if self.store.versions(name):
-                self.models.get(reference).warm_up()
+                models.append(self.models.get(reference))
             elif name == self._default_name:  # It may yet be trained or imported.
                 logger.warning("The default model, %s, does not exist.", name)
+        warm_up(models, self.settings)
 
 
 async def _services_of(connection: HTTPConnection) -> Services:

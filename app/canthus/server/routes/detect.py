@@ -26,12 +26,12 @@ from canthus.pipeline.images import encoded, read_colour, read_grey
 from canthus.pipeline.model import Model
 from canthus.pipeline.query import Query as Checked
 from canthus.server.metrics import Stopwatch
-from canthus.server.parameters import DetectQuery
+from canthus.server.parameters import DetectQuery, QuickRoute
 from canthus.server.problems import problem_of
 from canthus.server.services import Services, Shared
 from canthus.server.uploads import File, read_upload, read_uploads, upload_schema
 
-router = APIRouter(tags=["detection"])
+router = APIRouter(tags=["detection"], route_class=QuickRoute)
 
 _JSON = "application/json"
 
@@ -146,7 +146,7 @@ async def detect_batch(
 
     def entry(file: File, stopwatch: Stopwatch) -> orjson.Fragment:
         try:
-            shape, faces = _found(services, model, file.data, checked, stopwatch)
+            shape, faces = _found(model, file.data, checked, settings.max_pixels, stopwatch)
         except InvalidInputError as error:
             described = problem_of(error)
             answer: object = {
@@ -184,9 +184,10 @@ async def _on_upload(
 ) -> bytes:
     """`finish` makes the answer from the model, the file, the image's shape and its faces."""
     checked, model = query.checked(services.settings), await services.model(query.model)
+    kind = request.scope["path"], model.name, query.min_face, query.min_score, len(query.box)
 
-    def work(stopwatch: Stopwatch) -> bytes:
-        answer = finish(model, image, *_found(services, model, image, checked, stopwatch))
+    def work(stopwatch: Stopwatch, max_pixels: int) -> bytes:
+        answer = finish(model, image, *_found(model, image, checked, max_pixels, stopwatch))
         stopwatch("encode")
         return answer
 
@@ -194,13 +195,13 @@ async def _on_upload(
     with services.capacity.buffer() as hold:
         image = await read_upload(request, "image", services.settings.max_image_bytes, hold)
         services.capacity.check()
-        return await services.capacity.run(work)
+        return await services.capacity.run_for((request.scope["client"], kind), work)
 
 
 def _found(
-    services: Services, model: Model, image: bytes, query: Checked, stopwatch: Stopwatch
+    model: Model, image: bytes, query: Checked, max_pixels: int, stopwatch: Stopwatch
 ) -> tuple[tuple[int, ...], list[Face]]:
-    grey = read_grey(image, services.settings.max_pixels)
+    grey = read_grey(image, max_pixels)
     stopwatch("decode")
     faces = model.pipeline.answer(grey, query, lambda: stopwatch("find"))
     stopwatch.found(len(faces))

@@ -6,7 +6,6 @@ from functools import partial
 
 import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
-from pydantic import ValidationError
 
 from canthus.answers import describe_detection
 from canthus.errors import CanthusError, InvalidInputError
@@ -31,7 +30,7 @@ async def track(socket: WebSocket, services: Shared) -> None:
     with suppress(WebSocketDisconnect):
         await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
         try:
-            query = _query_of(socket)
+            query = SearchQuery.of(socket.scope)
             checked, model = query.checked(services.settings), await services.model(query.model)
             tracker = model.tracker(checked.min_face, checked.max_faces, checked.min_score)
             with services.capacity.stream():
@@ -40,14 +39,6 @@ async def track(socket: WebSocket, services: Shared) -> None:
             problem = problem_of(error)
             await socket.send_text(problem.model_dump_json(exclude_none=True))
             await socket.close(_TRY_LATER if problem.status == 503 else _REFUSED)
-
-
-def _query_of(socket: WebSocket) -> SearchQuery:
-    try:
-        return SearchQuery.model_validate(dict(socket.query_params))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InvalidInputError(f"{fault['loc'][0]}: {fault['msg']}.") from None
 
 
 async def _follow(socket: WebSocket, services: Services, model: Model, tracker: Tracker) -> None:
