@@ -67,6 +67,43 @@ def test_corrected_labels_are_replaced_only_by_force(photos, form):
     assert corrected.read_text() != "mine"
 
 
+def test_a_failed_run_or_a_slip_costs_no_labels_and_no_photo(photos):
+    (photos / "a.json").write_text("mine")
+    run("detect", photos / "mistyped", "-o", photos / "a.json", "--force", status=1)
+    assert (photos / "a.json").read_text() == "mine"
+    assert "input" in run("detect", photos, "-o", photos / "a.jpg", "--force", status=1).stderr
+
+
+def test_pts_files_of_further_faces_are_guarded_and_replaced_too(photos):
+    command = "detect", photos / "sub", "--format", "pts", "-o", photos / "sub"
+    (photos / "sub/a_1.pts").write_text("mine")
+    run(*command, status=1)
+    run(*command, "--force", "--max-faces", "1")
+    assert [file.name for file in photos.glob("sub/*.pts")] == ["a.pts"]
+
+
+def test_names_count_from_the_outputs_folder_and_linked_folders_are_searched(photos):
+    (photos / "sub/circle").symlink_to(photos / "sub")
+    (photos.parent / "linked").mkdir()
+    (photos.parent / "linked/there").symlink_to(photos / "sub")
+    assert len(run("detect", photos.parent / "linked").stdout.splitlines()) == 1
+    run("detect", photos / "sub", "-o", photos / "a.json")
+    assert [photo.name for photo in read_dataset(photos).photos] == ["sub/a.png"]
+
+
+def test_label_studio_gets_no_point_off_the_image_and_a_moved_one_stays_moved(photos):
+    run("detect", photos / "cut.png", "--format", "label-studio", "-o", photos / "a.json")
+    (task,) = json.loads((photos / "a.json").read_text())
+    regions = task["predictions"][0]["result"]
+    assert all(0 <= region["value"][axis] <= 100 for region in regions for axis in "xy")
+    assert regions[1]["meta"]
+    regions[1]["value"]["x"] = 10
+    task["annotations"] = [{"result": regions}]
+    (photos / "a.json").write_text(json.dumps([task]))
+    ((face,),) = [photo.annotations for photo in read_dataset(photos).photos]
+    assert face.points[0, 0] == pytest.approx(31.2)
+
+
 def test_no_cell_of_a_table_is_a_formula(photos, store):
     names = ("=cmd()", "@a", "b")
     store.publish("odd", replace(plain_pipeline(), landmarks=names), {})

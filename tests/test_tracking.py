@@ -104,6 +104,10 @@ def test_max_faces_a_new_size_and_a_model_without_a_finder(heads):
     tracker = bundled().tracker(max_faces=1)
     assert {face.id for _ in range(12) for face in tracker.update(frame)} == {1}
     assert [face.id for face in tracker.update(np.rot90(frame))] == [2]
+    small, large = (heads[1][::2, ::2], 400, 90), (heads[0], 30, 50)
+    assert [face.id for face in tracker.update(frame_of(small))] == [3]
+    faces = [tracker.update(frame_of(small, large)) for _ in range(SEARCH_EVERY)][-1]
+    assert [face.box.x < 200 for face in faces] == [True]
     plain = canthus.Model("plain", 1, plain_pipeline(9))
     tracker = plain.tracker()
     for _ in range(3):
@@ -148,7 +152,7 @@ def test_a_bad_video_is_refused_with_the_cause(heads, tmp_path):
     ):
         assert cause in run("track", tmp_path / name, status=1).stderr
     assert "canthus track" in run("detect", tmp_path / "a.avi", status=1).stderr
-    run("track", tmp_path / "a.avi", "--draw", tmp_path / "a.avi", "--force", status=2)
+    run("track", tmp_path / "a.avi", "--draw", tmp_path / "a.avi", "--force", status=1)
     assert (tmp_path / "a.avi").read_bytes() == whole
 
 

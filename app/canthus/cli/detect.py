@@ -1,6 +1,8 @@
 """`canthus detect`."""
 
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -94,8 +96,11 @@ def detect(
     form = form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "jsonl")
     if video := next((path for path in paths if path.suffix.lower() in _VIDEO_SUFFIXES), None):
         raise InvalidInputError(f"{video} is a video. `canthus track` follows its faces.")
-    sources = find_images(paths)
-    _check_output(form, output, sources, force)
+    sources = find_images(paths, output if form == "pts" else output and output.parent)
+    if output is not None:
+        check_free(output, force, (source.file for source in sources))
+    elif form == "pts":
+        raise BadParameter("pts needs --output, a folder.", param_hint="--format")
     loaded = load(settings.model, settings.data_dir, settings.yunet)
     template = template_for(loaded.pipeline, crop_size)
     note_first_start()
@@ -105,7 +110,7 @@ def detect(
         grey = read_grey(data, settings.max_pixels)
         faces = loaded.pipeline.answer(grey, query)
         extras: list[dict[str, object]] = []
-        if draw or (crops and faces):
+        if draw or crops:
             picture = read_colour(data, settings.max_pixels)
             extras = _write_crops(picture, faces, template, crops / source.stem) if crops else []
             if draw:
@@ -133,20 +138,41 @@ def detect(
                     result = _Result(source, None, orjson.dumps(line) + b"\n")
                 yield result
                 progress.advance(task)
+            if len(failures) == len(sources):  # So that an earlier output stays.
+                raise Exit(1)
 
-        _write(form, output, loaded, results(), image_url)
+        if form == "pts" and output is not None:
+            _write_pts(output, sources, results(), force)
+        else:
+            _write(form, output, loaded, results(), image_url)
     if failures:
         raise Exit(1)
 
 
-def _check_output(form: Format, output: Path | None, sources: list[Source], force: bool) -> None:
-    if form == "pts":
-        if output is None:
-            raise BadParameter("pts needs --output, a folder.", param_hint="--format")
-        for source in sources:
-            check_free(output / f"{source.stem}.pts", force)
-    elif output is not None:
-        check_free(output, force)
+def _earlier_pts(output: Path, sources: list[Source]) -> dict[Source, list[Path]]:
+    """Return the .pts files that each image already has in the output."""
+    of_stem = {output / source.stem: source for source in sources}
+    found = defaultdict(list)
+    for folder in {stem.parent for stem in of_stem}:
+        for file in folder.glob("*.pts"):
+            stems = file.stem, re.sub(r"_\d+$", "", file.stem)
+            if owners := [of_stem[folder / stem] for stem in stems if folder / stem in of_stem]:
+                found[owners[0]].append(file)
+    return found
+
+
+def _write_pts(
+    output: Path, sources: list[Source], results: Iterator[_Result], force: bool
+) -> None:
+    earlier = _earlier_pts(output, sources)
+    for files in earlier.values():
+        check_free(files[0], force)
+    for source, labelled, _ in results:
+        if labelled is not None:
+            for file in earlier.get(source, ()):
+                file.unlink()
+            for name, text in pts_files(source.stem, labelled.faces):
+                write_file(output / name, text)
 
 
 def _write(
@@ -154,11 +180,6 @@ def _write(
 ) -> None:
     if form == "jsonl":
         write_stream(output, (result.line for result in results))
-    elif form == "pts":
-        assert output is not None
-        for source, labelled, _ in results:
-            for name, text in pts_files(source.stem, labelled.faces if labelled else ()):
-                write_file(output / name, text)
     else:
         writers: dict[str, Writer] = {"csv": write_table, "coco": write_coco, "cvat": write_cvat}
         writer = writers.get(form, partial(write_label_studio, url=image_url))
@@ -174,6 +195,10 @@ def _write_crops(
         crop, file = template.crop(picture, face), Path(f"{stem}.face{number}.png")
         write_file(file, encoded(Image.fromarray(crop.pixels), "png"))
         extras.append({"crop": text_of(file), "transform": crop.transform.tolist()})
+    surplus = len(faces) + 1  # An earlier run may have found more faces.
+    while (file := Path(f"{stem}.face{surplus}.png")).is_file():
+        file.unlink()
+        surplus += 1
     return extras
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from canthus.errors import InvalidInputError
@@ -19,7 +19,7 @@ _OWN_PICTURE = re.compile(r"\.(drawn\.jpg|face\d+\.png)$")
 class Source(NamedTuple):
     file: Path
     name: str
-    """Its path from the folder that holds all of the images."""
+    """Its path, as an annotation file should give it."""
     stem: str
     """That without its extension, unless files made from it could then be another image's."""
 
@@ -29,18 +29,29 @@ def text_of(path: Path | str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def find_images(paths: Sequence[Path]) -> list[Source]:
+def find_images(paths: Sequence[Path], base: Path | None = None) -> list[Source]:
+    """Names count from `base` if it holds all of the images, else from the nearest that does."""
     files = list(dict.fromkeys(file for path in paths for file in _images_at(path)))
-    root = os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in paths])
-    names = [PurePosixPath(_absolute(file).relative_to(root).as_posix()) for file in files]
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names)
-    # photo_1.pts is photo.jpg's second face, unless there is a photo_1.jpg.
-    stems.update(match[1] for stem in list(stems) if (match := re.fullmatch(r"(.*)_\d+", stem)))
+    root = Path(os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in paths]))
+    if base is not None and root.is_relative_to(_absolute(base)):
+        root = _absolute(base)
+    stems = {folder: _stems_in(folder) for folder in {file.parent for file in files}}
     sources = []
-    for file, name in zip(files, names, strict=True):
-        stem = str(name.with_suffix(""))
-        sources.append(Source(file, str(name), stem if stems[stem.casefold()] == 1 else str(name)))
+    for file in files:
+        name = _absolute(file).relative_to(root)
+        is_clear = stems[file.parent][file.stem.casefold()] <= 1
+        sources.append(
+            Source(file, name.as_posix(), (name.with_suffix("") if is_clear else name).as_posix())
+        )
     return sources
+
+
+def _stems_in(folder: Path) -> Counter[str]:
+    """How many images each stem could mean. photo_1.pts may be photo.jpg's, or photo_1.jpg's."""
+    images = (file for file in folder.glob("*") if file.suffix.lower() in IMAGE_SUFFIXES)
+    stems = Counter(file.stem.casefold() for file in images)
+    stems.update(match[1] for stem in list(stems) if (match := re.fullmatch(r"(.*)_\d+", stem)))
+    return stems
 
 
 def in_order(
@@ -63,14 +74,17 @@ def _absolute(path: Path) -> Path:
 def _images_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part[0] == "." for part in file.relative_to(path).parts)
-        and not _OWN_PICTURE.search(file.name)
-        and not file.is_dir()
-    )
+    files, entered = [], set()
+    for folder, folders, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(folder)) in entered:  # Links can lead in circles.
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        wanted = (name for name in names if name[0] != "." and not _OWN_PICTURE.search(name))
+        files += [
+            file for name in wanted if (file := Path(folder, name)).suffix.lower() in IMAGE_SUFFIXES
+        ]
     if not files:
         raise InvalidInputError(f"The folder {path} holds no images.")
-    return files
+    return sorted(files)

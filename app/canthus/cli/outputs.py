@@ -7,8 +7,12 @@ from pathlib import Path
 from canthus.errors import ConflictError
 
 
-def check_free(file: Path, force: bool) -> None:
-    if not force and file.is_file():
+def check_free(file: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+    if not file.is_file():
+        return
+    if any(other.exists() and file.samefile(other) for other in inputs):
+        raise ConflictError(f"{file} is an input, so it cannot be the output too.")
+    if not force:
         raise ConflictError(f"{file} exists. Name another place, or pass --force to replace it.")
 
 
@@ -18,12 +22,16 @@ def write_file(file: Path, data: bytes) -> None:
 
 
 def write_stream(file: Path | None, pieces: Iterable[bytes]) -> None:
-    """To stdout, if there is no file."""
+    """To stdout, if there is no file. A run that fails leaves the file as it was."""
     if file is None:
         for piece in pieces:
             sys.stdout.buffer.write(piece)
             sys.stdout.buffer.flush()
-    else:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("wb") as stream:
-            stream.writelines(pieces)
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    is_device = file.exists() and not file.is_file()
+    partial = file if is_device else file.resolve().with_name(f"{file.name}.partial")
+    with partial.open("wb") as stream:
+        stream.writelines(pieces)
+    if not is_device:
+        partial.replace(file.resolve())

@@ -37,10 +37,10 @@ def track(
 
     settings = read_settings(data_dir=data_dir, model=model)
     source = Video(video)
+    if output and draw and output.resolve() == draw.resolve():
+        raise BadParameter("--output and --draw need a file each.")
     for file in filter(None, (output, draw)):
-        if file.exists() and file.samefile(video):
-            raise BadParameter(f"{file} is the video itself.")
-        check_free(file, force)
+        check_free(file, force, [video])
     loaded = load(settings.model, settings.data_dir, settings.yunet)
     tracker = loaded.tracker(min_face, max_faces, min_score)
     drawn = VideoWriter(draw, source.rate) if draw else None

@@ -62,8 +62,8 @@ def read_dataset(path: Path, limits: Limits = DEFAULT_LIMITS, *, verify: bool = 
         except InvalidInputError as error:
             problems.append(Problem(image, f"Left out: {describe(error)}."))
     problems = [
+        *archive.problems,  # First, since a file that was left out explains what follows.
         *(problem for sheet in sheets for problem in sheet.problems),
-        *archive.problems,
         *problems,
         *(
             Problem(file, "Left out: it is neither an image nor a known kind of annotation file.")

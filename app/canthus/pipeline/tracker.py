@@ -21,6 +21,8 @@ PATIENCE = 30
 _CREDIT = 2.0
 # As gaps between windows: two on one face, and how far off a lost face may come back.
 _SAME_FACE, _COMEBACK = 0.7, 2.5
+# A ratio of sizes that noise does not reach, so that no face flickers at a limit.
+_CLEARLY = 1.2
 # The share of the last frame's motion that is expected again.
 _MOMENTUM = 0.8
 
@@ -62,7 +64,7 @@ class Tracker:
         seen = self._followed(image)
         self._until_search -= 1
         lost = any(track.missed < SEARCH_EVERY for track in self._tracks if track not in seen)
-        if (self._until_search <= 0 or lost or not seen) and len(seen) != self._max_faces:
+        if self._until_search <= 0 or not seen or (lost and len(seen) != self._max_faces):
             self._until_search = SEARCH_EVERY
             self._search(image, seen)
         for track in self._tracks:
@@ -80,7 +82,8 @@ class Tracker:
         for track in self._tracks:
             start = track.expected if pipeline.finder else whole_image(image.height, image.width)
             window, log_odds = pipeline.inspect(image, start, best=True)
-            if log_odds >= self._least - (0 if track.missed else _CREDIT):
+            is_large = _CLEARLY**2 * abs(window.axis) >= self._wanted[0] or not pipeline.finder
+            if is_large and log_odds >= self._least - (0 if track.missed else _CREDIT):
                 looks.append((bool(track.missed), window.gap(start), track, window, log_odds))
         seen: dict[_Track, tuple[Face, Window]] = {}
         # When one face passes before another, the one that moved as expected keeps its id.
@@ -100,13 +103,23 @@ class Tracker:
             new = np.array([_is_new(window, seen) for window in found.windows()], bool)
             faces = pipeline.faces_in(image, found.only(new), *self._wanted)
         for face, window in map(self._with_window, faces):
-            if len(seen) != self._max_faces and _is_new(window, seen):
+            if _is_new(window, seen) and self._has_room(window, seen):
                 lost = [track for track in self._tracks if track not in seen]
                 track = min(lost, key=lambda track: window.gap(track.window), default=None)
                 if track is None or not _could_return(track.window, window):
                     track = _Track(next(self._ids), window, Smoother(self._near))
                     self._tracks.append(track)
                 seen[track] = face, window
+
+    def _has_room(self, window: Window, seen: dict[_Track, tuple[Face, Window]]) -> bool:
+        """At `max_faces`, the smallest face gives way to one that is clearly larger."""
+        if len(seen) != self._max_faces:
+            return True
+        smallest = min(seen, key=lambda track: abs(seen[track][1].axis))
+        if gives_way := abs(window.axis) > _CLEARLY * abs(seen[smallest][1].axis):
+            del seen[smallest]
+            self._tracks.remove(smallest)
+        return gives_way
 
     def _with_window(self, face: Face) -> tuple[Face, Window]:
         return face, self._pipeline.aligned(_points_of(face))[0]

@@ -49,6 +49,7 @@ class VideoWriter:
 
     def write(self, rgb: Array) -> None:
         if self._writer is None:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
             codec, size = cv2.VideoWriter.fourcc(*"mp4v"), (rgb.shape[1], rgb.shape[0])
             self._writer = cv2.VideoWriter(str(self._file.absolute()), codec, self._rate, size)
             if not self._writer.isOpened():

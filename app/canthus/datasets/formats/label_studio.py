@@ -1,5 +1,7 @@
 """Label Studio's JSON and JSON-MIN exports: percentages of the image, from its corner."""
 
+import math
+import re
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -13,6 +15,13 @@ from canthus.pipeline.faces import Box
 
 _POINTS = ("keypointlabels", "keypoint")
 _BOXES = ("rectanglelabels", "rectangle")
+# Label Studio takes no point off the image, so ours lie on its edge, with their place in a note.
+OUTSIDE_NOTE = "Outside the image, at "
+_OUTSIDE = re.compile(OUTSIDE_NOTE + r"(-?\d{1,9}\.\d+) (-?\d{1,9}\.\d+)")
+
+
+def on_image(percent: float) -> float:
+    return min(max(percent, 0.0), 100.0)
 
 
 class _Result(BaseModel):
@@ -22,6 +31,7 @@ class _Result(BaseModel):
     original_width: float | None = Field(None, gt=0)
     original_height: float | None = Field(None, gt=0)
     value: dict[str, Any] = {}
+    meta: Any = None
 
     @property
     def size(self) -> tuple[float, float] | None:
@@ -141,7 +151,12 @@ def _point(result: _Result, region: _Region) -> Piece:
     names = region.keypointlabels or region.labels
     if len(names) != 1:
         raise InvalidInputError(f"a keypoint has {len(names)} labels instead of one")
-    shape = Shape((point_name(names[0]),), as_points([(region.x, region.y)]), listed=False)
+    place = region.x, region.y
+    if result.meta and (note := _OUTSIDE.search(str(result.meta))):
+        x, y = float(note[1]), float(note[2])
+        if math.dist(place, (on_image(x), on_image(y))) < 1e-3:  # No one has moved it since.
+            place = x, y
+    shape = Shape((point_name(names[0]),), as_points([place]), listed=False)
     return Piece(shape, None if result.parent is None else str(result.parent))
 
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import orjson
 
+from canthus.datasets.formats.label_studio import OUTSIDE_NOTE, on_image
 from canthus.datasets.writers import OBJECT_LABEL, Labelled, json_list
 from canthus.pipeline.model import Model
 
@@ -67,6 +68,10 @@ def _regions(model: Model, image: Labelled) -> Iterator[dict[str, Any]]:
         yield region(parent, _BOXES, "rectanglelabels", OBJECT_LABEL, box | {"rotation": 0})
         for index, point in enumerate((face.points + 0.5).tolist()):
             x, y = percent(*point)
-            place, label = {"x": x, "y": y, "width": 0.3}, model.landmarks[index]
-            own = region(f"{parent}-{index}", _POINTS, "keypointlabels", label, place)
+            place = {"x": on_image(x), "y": on_image(y), "width": 0.3}
+            own = region(
+                f"{parent}-{index}", _POINTS, "keypointlabels", model.landmarks[index], place
+            )
+            if (place["x"], place["y"]) != (x, y):
+                own["meta"] = {"text": [f"{OUTSIDE_NOTE}{x:f} {y:f}"]}
             yield own | {"parentID": parent}

@@ -5,8 +5,12 @@ import { byId, showError } from "./dom.js";
 import { list, paint } from "./faces.js";
 
 let stopRunning = null;
+let stops = 0;
+
+export const cameraIsOn = () => Boolean(stopRunning);
 
 export function stopCamera() {
+  stops += 1;
   stopRunning?.();
   stopRunning = null;
   byId("camera").textContent = "Use the camera";
@@ -15,6 +19,7 @@ export function stopCamera() {
 export async function toggleCamera(query) {
   if (stopRunning) return stopCamera();
   if (!navigator.mediaDevices) throw new Error("Browsers offer the camera only on localhost or over HTTPS.");
+  const turn = ++stops;
   // A refused WebSocket gives no cause, so this empty request asks for the key if one is needed.
   await request("v1/detect", { method: "POST" }).catch((error) => {
     if (error.status !== 422) throw error;
@@ -24,8 +29,9 @@ export async function toggleCamera(query) {
   });
   const video = Object.assign(document.createElement("video"), { srcObject: stream, muted: true, playsInline: true });
   await video.play();
+  // The browser's question can outlast the user's wish.
+  if (turn !== stops) return stream.getTracks().forEach((track) => track.stop());
   const [socket, frame] = [openSocket(`v1/track?${query}`), document.createElement("canvas")];
-  stopCamera(); // In case of a second click meanwhile.
   stopRunning = () => {
     socket.onclose = socket.onmessage = null;
     socket.close();

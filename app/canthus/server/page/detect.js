@@ -1,7 +1,7 @@
 // The Detect view: a photo that is chosen, dropped or pasted, or the camera.
 
 import { call, request } from "./api.js";
-import { stopCamera, toggleCamera } from "./camera.js";
+import { cameraIsOn, stopCamera, toggleCamera } from "./camera.js";
 import { action, byId, element, onFile } from "./dom.js";
 import { list, paint } from "./faces.js";
 
@@ -21,8 +21,9 @@ const detect = action(async (file) => {
   byId("faces").replaceChildren();
   byId("detect-status").textContent = "";
   const answer = await call(`v1/detect?${query()}`, post);
-  let picture = await createImageBitmap(file).catch(() => null);
-  // The server draws what this browser cannot show as it does, such as HEIC or TIFF.
+  // Browsers cannot show some formats, and ignore others' rotation, so the server draws those.
+  const isJpeg = new Uint8Array(await file.slice(0, 2).arrayBuffer()).join() === "255,216";
+  let picture = isJpeg ? await createImageBitmap(file).catch(() => null) : null;
   const own = picture?.width === answer.image.width && picture?.height === answer.image.height;
   if (!own) picture = await createImageBitmap(await (await request(`v1/draw?${query()}`, post)).blob());
   if (turn !== latest) return;
@@ -44,5 +45,12 @@ export async function showDetect() {
 }
 
 onFile("choose-photo", "photo", detect);
-byId("camera").onclick = action(() => toggleCamera(query()));
-byId("detect-model").onchange = () => (photo ? detect(photo) : stopCamera());
+const camera = action(() => {
+  [photo, latest] = [null, latest + 1];
+  return toggleCamera(query());
+});
+byId("camera").onclick = camera;
+byId("detect-model").onchange = () => {
+  if (photo) return detect(photo);
+  if (cameraIsOn()) camera().then(camera); // Off, and on again with the new model.
+};
