@@ -1,6 +1,5 @@
-# docker compose up                                   the API and a worker, on one volume
-# docker compose --env-file deploy/cluster.env up     the same, on Postgres and S3
-# docs/operations.md explains both.
+# The API and a worker on one volume. The profile `cluster` adds Postgres and S3.
+# Settings go in .env, and docs/operations.md explains the rest.
 
 x-canthus: &canthus
   build: .
@@ -14,11 +13,10 @@ x-canthus: &canthus
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 45s
   volumes: ["data:/data"]
-  # Any other CANTHUS_* setting goes in this file.
   env_file:
-    - path: deploy/canthus.env
+    - path: .env
       required: false
-  # Names without a value are passed on from your environment, if it has them.
+  # These may also come from your shell.
   environment:
     CANTHUS_API_KEY:
     CANTHUS_DETECT_KEY:

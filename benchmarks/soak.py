@@ -49,7 +49,7 @@ def soak(server, process, data):
         for part in range(REQUESTS // WARM_UP):
             seeds = range(part * CLIENTS, (part + 1) * CLIENTS)
             outcomes += sum(pool.map(client, seeds, [WARM_UP // CLIENTS] * CLIENTS), Counter())
-            memory.append(megabytes(process.pid))
+            memory.append(megabytes(process.pid, "RssAnon"))  # The system may evict the rest.
     print(f"statuses: {dict(outcomes)}")
     print(f"MB after each {WARM_UP:,}: {np.round(memory)}, {memory[-1] / memory[0] - 1:+.1%}")
 

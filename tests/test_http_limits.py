@@ -4,6 +4,7 @@ import io
 import json
 import re
 import resource
+import select
 import socket
 import struct
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import cv2
 import httpx
+import numpy as np
 import pytest
 
 from canthus.pipeline.images import read_grey
@@ -94,6 +96,31 @@ def test_bodies_share_a_budget_and_a_stalled_one_gives_its_share_back(start_serv
         assert "memory" in problem_detail(server.post("/v1/detect", content=jpeg), 503)
         assert b" 408 " in stalled.recv(99)
     assert server.post("/v1/detect", content=jpeg + bytes(999)).is_success
+
+
+def test_a_head_that_is_endless_or_stalls_and_a_body_that_trickles_are_cut_off(start_server):
+    server = start_server(max_silence_seconds=1)
+    address = "127.0.0.1", server.base_url.port
+    with socket.create_connection(address, timeout=20) as endless:
+        endless.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"a" * 400_000)
+        assert b" 431 " in endless.recv(99)
+    with socket.create_connection(address, timeout=20) as stalled:
+        stalled.sendall(b"GET /healthz HTTP/1.1\r\nHo")
+        assert stalled.recv(99) == b""
+    with begun(server, 9999) as trickling:
+        wait_for(lambda: trickling.send(b"a") and select.select([trickling], [], [], 0.2)[0], 20)
+        assert b" 408 " in trickling.recv(99)
+
+
+def test_an_unread_answer_counts_against_the_budget_until_it_is_given_up(start_server, jpeg):
+    server = start_server(max_buffered_bytes=10**6, max_silence_seconds=0.5)
+    noise = np.random.default_rng(0).integers(0, 256, (2500, 2500, 3), np.uint8)
+    photo = cv2.imencode(".jpg", noise)[1].tobytes()
+    with begun(server, len(photo), "/v1/draw?format=png") as unread:
+        unread.sendall(photo)
+        assert select.select([unread], [], [], 60)[0]
+        problem_detail(server.post("/v1/detect", content=jpeg), 503)
+        wait_for(lambda: server.post("/v1/detect", content=jpeg).is_success, 30)
 
 
 def test_the_other_limits_can_be_set(start_server, beetles, jpeg):

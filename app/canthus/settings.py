@@ -88,7 +88,7 @@ class Settings(BaseSettings):
     max_batch_images: PositiveInt = 256
     max_crop_pixels: PositiveInt = 20_000_000
     max_waiting: NonNegativeInt = 64
-    max_buffered_bytes: PositiveInt = 400 * MEGABYTE
+    max_buffered_bytes: PositiveInt = 512 * MEGABYTE
     max_silence_seconds: PositiveFloat = 60
     max_streams: PositiveInt = 32
     max_model_bytes: PositiveInt = 200 * MEGABYTE

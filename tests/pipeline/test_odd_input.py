@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from random import Random
 
 import numpy as np
@@ -13,6 +13,9 @@ from hypothesis import strategies as st
 import canthus
 from canthus.errors import DamagedModelError, InvalidInputError
 from canthus.pipeline.packing import pack, unpack
+from canthus.pipeline.parts.deformation import Springs
+from canthus.pipeline.parts.model import PartModel
+from canthus.pipeline.parts.patches import Intensities
 from canthus.store import modelfile
 from support.fuzzing import ROUNDS, damage_tree
 from support.random_model import random_pipeline
@@ -109,3 +112,22 @@ def test_a_damaged_file_is_refused_or_unharmed():
         )
         with suppress(DamagedModelError):
             assert modelfile.decode(bytes(data), "It")[1] == card
+
+
+def test_a_card_that_could_not_be_written_again_is_refused():
+    nested = reduce(lambda inner, _: [inner], range(200), [])
+    with pytest.raises(DamagedModelError, match="nested"):
+        modelfile.decode(modelfile.encode("a", 1, random_pipeline(), {"a": nested}), "It")
+
+
+def test_a_small_file_cannot_ask_for_huge_work_or_many_copies():
+    patches = Intensities(np.full((8, 2), 128))
+    boxes = np.tile((65, 65, 500, 500), (8, 1))
+    springs = Springs(np.full(8, -1), boxes, boxes)
+    weights = (np.zeros(part.size, np.float32) for part in (patches, springs))
+    with pytest.raises(DamagedModelError, match="too large"):
+        PartModel(patches, springs, *weights, np.zeros(8)).require_small_work(565**2)
+    description, arrays = pack(random_pipeline())
+    description["stages"] *= 2
+    with pytest.raises(DamagedModelError):
+        unpack(description, arrays)

@@ -3,8 +3,9 @@
 import io
 import os
 import struct
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +33,7 @@ IMAGE_SUFFIXES = frozenset(
 
 # Only these decoders see a caller's bytes. Pillow's JPEG covers MPO, and its PPM covers PGM.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_HUGE_PIXELS, _HUGE_IMAGE = 16_000_000, threading.Lock()
 _LONGEST_JPEG = 65_500
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
 _HEIF_BRANDS = (b"ftypmif1", b"ftypmsf1")
@@ -61,7 +63,8 @@ def read_grey(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Grey
     with _refusing_damage():
         picture = _open_within(data, max_pixels)
         orientation = _orientation(picture)
-        return _turn(_decode_grey(picture, data), orientation)
+        with _in_turn(picture):
+            return _turn(_decode_grey(picture, data), orientation)
 
 
 def read_colour(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Image.Image:
@@ -120,6 +123,8 @@ def _bytes_of(source: object) -> bytes:
 
 def _open_within(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
     picture = _open(data)
+    if picture.format == "WEBP":  # Its decoder takes twice the memory of any other.
+        max_pixels //= 2
     if picture.width * picture.height > max_pixels:
         raise TooLargeError(
             f"The image is too large: {picture.width}x{picture.height} is over the limit "
@@ -127,6 +132,15 @@ def _open_within(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
         )
     picture.decodermaxblock = len(data)  # One call then decodes it, and frees the GIL.
     return picture
+
+
+def _in_turn(picture: Image.Image) -> AbstractContextManager[object]:
+    """Huge images that decode in colour take turns, so that threads do not multiply the memory."""
+    is_huge = picture.width * picture.height > _HUGE_PIXELS and picture.format not in (
+        "JPEG",
+        "MPO",
+    )
+    return _HUGE_IMAGE if is_huge else nullcontext()
 
 
 def _decode_grey(picture: ImageFile.ImageFile, data: bytes) -> Grey:

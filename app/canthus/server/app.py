@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -10,6 +11,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from canthus import __version__
+from canthus.server.connection import LimitedConnection
 from canthus.server.gate import PUBLIC, Gate
 from canthus.server.observer import Observer
 from canthus.server.problems import PROBLEM_RESPONSES, answer_errors_as_problems
@@ -63,10 +65,12 @@ def create_app(settings: Settings, store: ModelStore | None = None) -> FastAPI:
 
 def create_server(settings: Settings, store: ModelStore | None = None) -> uvicorn.Server:
     app = create_app(settings, store)
+    services: Services = app.state.services
     config = uvicorn.Config(
         app,
         host=settings.host,
         port=settings.port,
+        http=partial(LimitedConnection, services.capacity, settings.max_silence_seconds),  # type: ignore[arg-type]
         log_config=None,
         # Below this level it logs each WebSocket's headers and bytes, which hold keys and photos.
         log_level="info" if settings.log_level == "debug" else settings.log_level,
@@ -81,7 +85,7 @@ def create_server(settings: Settings, store: ModelStore | None = None) -> uvicor
     # It would log the address of each WebSocket, query and all.
     logging.getLogger("uvicorn.error").addFilter(_is_not_about_a_socket)
     server = uvicorn.Server(config)
-    app.state.services.is_stopping = lambda: server.should_exit
+    services.is_stopping = lambda: server.should_exit
     return server
 
 

@@ -78,13 +78,22 @@ class Capacity:
             nonlocal held
             # A request that is alone may always go on, up to its own limit.
             if self._buffered > held and self._buffered + size > self._settings.max_buffered_bytes:
-                raise OverloadedError("The server is busy: its memory for uploads is taken.")
+                raise OverloadedError("The server is busy: its memory for bodies is taken.")
             held, self._buffered = held + size, self._buffered + size
 
         try:
             yield hold
         finally:
             self._buffered -= held
+
+    @contextmanager
+    def unread(self, size: int) -> Iterator[None]:
+        """Count an answer that its caller is slow to take."""
+        self._buffered += size
+        try:
+            yield
+        finally:
+            self._buffered -= size
 
     @contextmanager
     def stream(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """What the routes share for as long as the server runs."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable
@@ -12,11 +13,12 @@ from starlette.requests import HTTPConnection
 from canthus.errors import CanthusError
 from canthus.jobs.stores import dataset_store
 from canthus.pipeline.model import Model
-from canthus.server.capacity import Capacity
+from canthus.server.capacity import Capacity, OverloadedError
 from canthus.server.loaded import LoadedModels
 from canthus.server.metrics import Metrics
 from canthus.server.warming import warm_up
 from canthus.settings import Settings
+from canthus.store.bucket import UnreachableError
 from canthus.store.models import ModelStore
 from canthus.store.names import BUNDLED_NAMES, parse_reference
 
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 5
+_RETRY_SECONDS, _LOADING_SECONDS = 5, 20
 
 
 class Services:
@@ -37,6 +39,7 @@ class Services:
         self.metrics = Metrics()
         self.metrics.models.set_function(self.models.__len__)
         self.capacity = Capacity(settings, self.metrics)
+        self._loading, self._awaiting_models = asyncio.Lock(), 0
         self._stopped = threading.Event()
         self.not_ready: str | None = "The models are warming up."
         self._default_name, _ = parse_reference(settings.model)
@@ -55,9 +58,20 @@ class Services:
             return self._jobs
 
     async def model(self, reference: str | None) -> Model:
-        """Loading takes no detection thread, which a silent store would otherwise tie up."""
+        """Loading takes one thread at most, and none of detection's, even if the store hangs."""
         reference = reference or self.settings.model
-        return self.models.at_hand(reference) or await run_in_threadpool(self.models.get, reference)
+        if (model := self.models.at_hand(reference)) is not None:
+            return model
+        if self._awaiting_models >= self.settings.threads + self.settings.max_waiting:
+            raise OverloadedError("The server is busy: too many requests wait for a model to load.")
+        self._awaiting_models += 1
+        try:
+            async with asyncio.timeout(_LOADING_SECONDS), self._loading:
+                return await run_in_threadpool(self.models.get, reference)
+        except TimeoutError:
+            raise UnreachableError("The store does not answer.") from None
+        finally:
+            self._awaiting_models -= 1
 
     def start(self) -> None:
         # Daemons, so that stopping the server waits for no compilation and no store.

@@ -14,6 +14,7 @@ from canthus.errors import InvalidInputError, TooLargeError
 
 # Of all fields, wanted or not: each costs the event loop some time.
 _MOST_PARTS = 10_000
+SLOWEST_BYTES_A_SECOND = 5000
 
 
 class File(NamedTuple):
@@ -68,17 +69,23 @@ def stream_upload(request: Request, field: str, max_bytes: int) -> AsyncIterator
 async def limited_body(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
     _check_size(int(request.headers.get("content-length", 0)), max_bytes)
     seconds = request.app.state.services.settings.max_silence_seconds
-    received, more = 0, True
+    received, more, now = 0, True, asyncio.get_running_loop().time
+    credit = seconds
     while more:
+        began = now()
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(credit):
                 message = await request.receive()
         except TimeoutError:
-            raise HTTPException(408, f"The body paused for over {seconds:g} seconds.") from None
+            raise HTTPException(
+                408, f"The body paused, or only trickled, for {seconds:g} seconds."
+            ) from None
         if message["type"] == "http.disconnect":
             raise HTTPException(400, "The connection closed before the body ended.")
         chunk, more = message.get("body", b""), message.get("more_body", False)
         received += len(chunk)
+        # Bytes buy time, so that a trickle cannot hold the server's memory for ever.
+        credit = min(credit - (now() - began) + len(chunk) / SLOWEST_BYTES_A_SECOND, seconds)
         _check_size(received, max_bytes)
         if chunk:
             yield chunk

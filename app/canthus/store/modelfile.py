@@ -22,6 +22,7 @@ Card = dict[str, Any]
 # safetensors orders several metadata keys at random, so everything goes under one.
 _METADATA_KEY = "canthus"
 _LENGTH_BYTES = 8
+_DEEPEST_CARD = 32
 _CARD_TYPES = {
     "name": str,
     "version": int,
@@ -93,7 +94,16 @@ def _read_header(read_start: Callable[[int], bytes], label: str) -> tuple[Card, 
         and all(isinstance(landmark, str) for landmark in card["landmarks"])
     ):
         raise DamagedModelError(f"{label} is damaged: a field of its card has the wrong type.")
+    if _depth(card) > _DEEPEST_CARD:
+        raise DamagedModelError(f"{label} is damaged: its card is nested too deeply.")
     return card, envelope["model"]
+
+
+def _depth(value: object) -> int:
+    members = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    return 1 + max(map(_depth, members), default=0)
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import numpy as np
 
 from canthus.arrays import Array, Floats
 from canthus.pipeline.packing import require, require_array, stored
-from canthus.pipeline.parts.appearance import Appearance
-from canthus.pipeline.parts.deformation import Deformation
+from canthus.pipeline.parts.appearance import Appearance, LbpPyramid
+from canthus.pipeline.parts.deformation import Deformation, Springs
 
 _MOST_SCORES, _MOST_STEPS = 30_000_000, 4e9
 
@@ -40,10 +40,14 @@ class PartModel:
 
     def require_small_work(self, places: int) -> None:
         """Demand that a frame with this many places takes neither gigabytes nor minutes."""
-        steps = self.appearance.size if self.appearance.stride > 1 else 0
-        fits = (
-            self.appearance.parts + 16
-        ) * places <= _MOST_SCORES and steps * places <= _MOST_STEPS
+        deformation = self.deformation
+        areas = np.diff(deformation.regions.reshape(-1, 2, 2), axis=1).prod(axis=2).clip(max=places)
+        # A place reads one of a pyramid's 256 weights for each code, and all of any other's.
+        steps = self.appearance.size / (256 if isinstance(self.appearance, LbpPyramid) else 1)
+        if isinstance(deformation, Springs):
+            steps += (deformation.reach[:, 2:] - deformation.reach[:, :2]).sum()
+        scores = (self.appearance.parts + 16) * places
+        fits = scores <= _MOST_SCORES and steps * areas.max() <= _MOST_STEPS
         require(fits, "a part model is too large for its frame")
 
     def trees(self) -> list[slice]:

@@ -184,7 +184,9 @@ async def _on_upload(
 ) -> bytes:
     """`finish` makes the answer from the model, the file, the image's shape and its faces."""
     checked, model = query.checked(services.settings), await services.model(query.model)
-    kind = request.scope["path"], model.name, query.min_face, query.min_score, len(query.box)
+    kind = model.name, query.min_face, query.max_faces, query.min_score, len(query.box)
+    # A picture's cost does not follow from the last one's.
+    caller = (request.scope["client"], kind) if type(query) is DetectQuery else object()
 
     def work(stopwatch: Stopwatch, max_pixels: int) -> bytes:
         answer = finish(model, image, *_found(model, image, checked, max_pixels, stopwatch))
@@ -195,7 +197,7 @@ async def _on_upload(
     with services.capacity.buffer() as hold:
         image = await read_upload(request, "image", services.settings.max_image_bytes, hold)
         services.capacity.check()
-        return await services.capacity.run_for((request.scope["client"], kind), work)
+        return await services.capacity.run_for(caller, work)
 
 
 def _found(

@@ -63,7 +63,9 @@ async def _follow(socket: WebSocket, services: Services, model: Model, tracker: 
             return None
         try:
             services.capacity.check()
-            text = await services.capacity.run(partial(answer, message.get("bytes")))
+            with services.capacity.buffer() as hold:
+                hold(len(message.get("bytes") or b""))
+                text = await services.capacity.run(partial(answer, message.get("bytes")))
         except CanthusError as error:
             text = problem_of(error).model_dump_json(exclude_none=True)
         await socket.send_text(text)
