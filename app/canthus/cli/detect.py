@@ -1,18 +1,16 @@
 """`canthus detect`."""
 
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated
 
 import orjson
 from PIL import Image
 from typer import Argument, BadParameter, Exit, Option
 
 from canthus.answers import describe_detection, parse_box
+from canthus.cli.exports import FORMAT_OF_SUFFIX, Format, Result, write_pts, write_results
 from canthus.cli.folders import Source, find_images, in_order, text_of
 from canthus.cli.options import (
     DataDir,
@@ -24,14 +22,10 @@ from canthus.cli.options import (
     Threads,
     Yunet,
 )
-from canthus.cli.outputs import check_free, write_file, write_stream
+from canthus.cli.outputs import check_free, write_file
 from canthus.cli.terminal import cause_of, note_first_start, progress_bar, report_error
-from canthus.datasets.writers import Labelled, Writer
-from canthus.datasets.writers.coco import write_coco
-from canthus.datasets.writers.cvat import write_cvat
-from canthus.datasets.writers.label_studio import LOCAL_FILES, write_label_studio
-from canthus.datasets.writers.pts import pts_files
-from canthus.datasets.writers.table import write_table
+from canthus.datasets.writers import Labelled
+from canthus.datasets.writers.label_studio import LOCAL_FILES
 from canthus.errors import InvalidInputError
 from canthus.pipeline.alignment import DEFAULT_SIZE, Template, template_for
 from canthus.pipeline.drawing import draw_faces
@@ -41,16 +35,7 @@ from canthus.pipeline.model import Model
 from canthus.pipeline.query import DEFAULT_MIN_FACE, DEFAULT_MIN_SCORE, Query
 from canthus.store.loading import load
 
-Format = Literal["jsonl", "csv", "coco", "pts", "cvat", "label-studio"]
-_FORMAT_OF_SUFFIX: dict[str, Format] = {".csv": "csv", ".json": "coco", ".xml": "cvat"}
 _VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi"}
-
-
-class _Result(NamedTuple):
-    source: Source
-    labelled: Labelled | None
-    line: bytes
-    """Of JSON Lines, if that is the format or the file could not be read."""
 
 
 def detect(
@@ -93,7 +78,7 @@ def detect(
     query = Query(
         [parse_box(text) for text in box] if box else None, min_face, max_faces, min_score
     )
-    form = form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "jsonl")
+    form = form or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "jsonl")
     if video := next((path for path in paths if path.suffix.lower() in _VIDEO_SUFFIXES), None):
         raise InvalidInputError(f"{video} is a video. `canthus track` follows its faces.")
     sources = find_images(paths, output if form == "pts" else output and output.parent)
@@ -105,7 +90,7 @@ def detect(
     template = template_for(loaded.pipeline, crop_size)
     note_first_start()
 
-    def answer(source: Source) -> _Result:
+    def answer(source: Source) -> Result:
         data = source.file.read_bytes()
         grey = read_grey(data, settings.max_pixels)
         faces = loaded.pipeline.answer(grey, query)
@@ -118,7 +103,7 @@ def detect(
                 write_file(draw / f"{source.stem}.drawn.jpg", encoded(picture, "jpeg"))
         line = _line(source, loaded, grey.shape, faces, extras) if form == "jsonl" else b""
         height, width = grey.shape
-        return _Result(source, Labelled(text_of(source.name), width, height, faces), line)
+        return Result(source, Labelled(text_of(source.name), width, height, faces), line)
 
     failures = []
     with progress_bar() as progress:
@@ -126,7 +111,7 @@ def detect(
         shown = output is not None or not sys.stdout.isatty()
         task = progress.add_task("Detecting", total=len(sources), visible=shown)
 
-        def results() -> Iterator[_Result]:
+        def results() -> Iterator[Result]:
             futures = in_order(answer, sources, settings.threads)
             for source, future in zip(sources, futures, strict=True):
                 try:
@@ -135,55 +120,18 @@ def detect(
                     failures.append(source)
                     report_error(error, getattr(error, "filename", None) or text_of(source.file))
                     line = {"path": text_of(source.file), "error": cause_of(error)}
-                    result = _Result(source, None, orjson.dumps(line) + b"\n")
+                    result = Result(source, None, orjson.dumps(line) + b"\n")
                 yield result
                 progress.advance(task)
             if len(failures) == len(sources):  # So that an earlier output stays.
                 raise Exit(1)
 
         if form == "pts" and output is not None:
-            _write_pts(output, sources, results(), force)
+            write_pts(output, sources, results(), force)
         else:
-            _write(form, output, loaded, results(), image_url)
+            write_results(form, output, loaded, results(), image_url)
     if failures:
         raise Exit(1)
-
-
-def _earlier_pts(output: Path, sources: list[Source]) -> dict[Source, list[Path]]:
-    """Return the .pts files that each image already has in the output."""
-    of_stem = {output / source.stem: source for source in sources}
-    found = defaultdict(list)
-    for folder in {stem.parent for stem in of_stem}:
-        for file in folder.glob("*.pts"):
-            stems = file.stem, re.sub(r"_\d+$", "", file.stem)
-            if owners := [of_stem[folder / stem] for stem in stems if folder / stem in of_stem]:
-                found[owners[0]].append(file)
-    return found
-
-
-def _write_pts(
-    output: Path, sources: list[Source], results: Iterator[_Result], force: bool
-) -> None:
-    earlier = _earlier_pts(output, sources)
-    for files in earlier.values():
-        check_free(files[0], force)
-    for source, labelled, _ in results:
-        if labelled is not None:
-            for file in earlier.get(source, ()):
-                file.unlink()
-            for name, text in pts_files(source.stem, labelled.faces):
-                write_file(output / name, text)
-
-
-def _write(
-    form: Format, output: Path | None, model: Model, results: Iterator[_Result], image_url: str
-) -> None:
-    if form == "jsonl":
-        write_stream(output, (result.line for result in results))
-    else:
-        writers: dict[str, Writer] = {"csv": write_table, "coco": write_coco, "cvat": write_cvat}
-        writer = writers.get(form, partial(write_label_studio, url=image_url))
-        write_stream(output, writer(model, (r.labelled for r in results if r.labelled)))
 
 
 def _write_crops(

@@ -15,14 +15,16 @@ from canthus.server.connection import LimitedConnection
 from canthus.server.gate import PUBLIC, Gate
 from canthus.server.observer import Observer
 from canthus.server.problems import PROBLEM_RESPONSES, answer_errors_as_problems
-from canthus.server.routes import datasets, detect, health, jobs, models, page, track
+from canthus.server.routes import datasets, detect, health, jobs, models, page, pictures, track
 from canthus.server.services import Services
 from canthus.settings import Settings
 from canthus.store.bucket import check_home
 from canthus.store.models import ModelStore
 
 # Routes are tried in order, so the busiest comes first.
-ROUTERS = [routes.router for routes in (detect, track, models, datasets, jobs, health, page)]
+ROUTERS = [
+    routes.router for routes in (detect, pictures, track, models, datasets, jobs, health, page)
+]
 
 
 MAX_FRAME_BYTES = 16_000_000

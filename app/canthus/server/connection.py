@@ -43,8 +43,8 @@ class LimitedConnection(HttpToolsProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
                 body = problem(431, f"The request's head is over {MAX_HEAD_BYTES:,} bytes.").body
-                head = f"HTTP/1.1 431 Too Large\r\nContent-Type: {MEDIA_TYPE}\r\nConnection: close\r\n\r\n"
-                self.transport.write(head.encode() + body)
+                head = f"HTTP/1.1 431 Too Large\r\nContent-Type: {MEDIA_TYPE}\r\n"
+                self.transport.write(head.encode() + b"Connection: close\r\n\r\n" + body)
                 self.transport.close()
 
     def pause_writing(self) -> None:
