@@ -37,7 +37,7 @@ class LimitedConnection(HttpToolsProtocol):
         self._end_head()
         super().on_headers_complete()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:
         super().data_received(data)
         if self._head_bytes is not None:
             self._head_bytes += len(data)
