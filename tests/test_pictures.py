@@ -94,6 +94,14 @@ def test_colour_and_grey_show_the_same_upright_picture(rgb, mode):
     assert np.abs(read_grey(colour).astype(int) - read_grey(file.getvalue())).max() <= 1
 
 
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "GIF", "BMP", "PPM"])
+def test_every_format_can_be_drawn_and_cropped(rgb, form):
+    Image.fromarray(rgb[:256, 100:356]).save(file := io.BytesIO(), form)
+    (crop,), (expected,) = bundled().crops(file.getvalue()), bundled().crops(rgb)
+    assert np.abs(crop.pixels.astype(int) - expected.pixels).mean() < 8
+    assert (bundled().draw(file.getvalue()) == BLUE).all(axis=2).any()
+
+
 def test_http_and_the_command_line_give_the_librarys_pictures(
     start_server, data_dir, astronaut, tmp_path
 ):

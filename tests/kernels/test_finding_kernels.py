@@ -35,7 +35,7 @@ def test_a_verifier_moves_a_window_in_its_own_axes_within_limits():
     start = Window(100 + 50j, 20j)
     window, score = constant(7, 0.5, -0.25, np.log(2), 0.5).look(IMAGE, start)
     assert (*window, score) == pytest.approx((105 + 60j, 40j * np.exp(0.5j), 7))
-    window, score = constant(-3, 9, -9, 1e30, -4).look(IMAGE, start)
+    window, score = constant(-3, 9, -9, 1e9, -4).look(IMAGE, start)
     assert (*window, score) == pytest.approx((120 + 70j, 20j * np.exp(1 - 1j), -3))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from canthus.pipeline.parts.appearance import Hog, LbpPyramid
+from canthus.pipeline.parts.appearance import LbpPyramid
 from canthus.pipeline.parts.deformation import Springs, Table
 from canthus.pipeline.parts.patches import BlockHog, Derivatives, Intensities, LbpHistogram
 from canthus.training.parts.layout import frame_around, widest_reach
@@ -20,7 +20,7 @@ APPEARANCES = {
     "derivatives": Derivatives(PATCHES),
     "lbp_histogram": LbpHistogram(PATCHES),
     "hog": BlockHog(PATCHES),
-    "tsm_hog": Hog(3, 3, 2),
+    "few_weights": Intensities(np.full((3, 2), 4)),
 }
 DEFORMATIONS = ("displacement", "table")
 

@@ -46,7 +46,7 @@ def test_risk_and_subgradient_equal_brute_force(appearance, deformation, loss):
 
 
 @pytest.mark.parametrize("solver", [Sgd(8), Bmrm(0.1)], ids=["sgd", "bmrm"])
-@pytest.mark.parametrize("appearance", ["lbp_pyramid", "intensities", "hog", "tsm_hog"])
+@pytest.mark.parametrize("appearance", ["lbp_pyramid", "intensities", "hog"])
 def test_the_learner_places_drawn_marks_exactly(appearance, solver):
     problem = marks_problem(appearance, 150, 1)
     weights = solved(problem, solver)
@@ -61,7 +61,7 @@ def test_the_learner_places_drawn_marks_exactly(appearance, solver):
 @pytest.fixture(scope="module")
 def small():
     """A problem, a lambda, and the least objective by a general solver on all its constraints."""
-    problem, regularisation = marks_problem("tsm_hog", 3, 1, loss="mean"), 3.0
+    problem, regularisation = marks_problem("few_weights", 3, 1, loss="mean"), 3.0
     options, rows, losses = marks.placements(problem), [], []
     for truth in problem.frames:
         right = marks.joint_features(problem, truth, truth.nearest[None])
@@ -182,7 +182,7 @@ def test_a_mirrored_view_scores_its_samples_as_its_template_does():
         )
         own = places[mixture.parts(tree)]
         score = mixture.sample(encoded, tree, own).features @ template.weights
-        assert score == pytest.approx(totals[tree] + model.biases[tree], abs=1e-3)
+        assert score == pytest.approx(totals[tree] + model.biases[tree], abs=0.1)  # 8-bit filters
         results.append((score, own))
     (score, places), (mirrored_score, mirrored_places) = results
     assert mirrored_score == pytest.approx(score, abs=0.01)

@@ -84,7 +84,8 @@ def read_colour(source: ImageSource, max_pixels: int = DEFAULT_MAX_PIXELS) -> Im
         colour.load()
         if turn is not None:
             colour = colour.transpose(turn)
-        elif colour is source:
+        elif colour is source or colour.format not in (None, "JPEG"):
+            # A copy is cut loose from its decoder. A JPEG's is done with it, and is often large.
             colour = colour.copy()
     colour.info = {}  # Its tags hold the turn just made, and perhaps where it was taken.
     return colour

@@ -64,7 +64,8 @@ class StructuredProblem:
     def subgradient(self, example: int, direction: Floats, scale: float) -> Subgradient:
         truth, split = self.frames[example], len(direction) - self.deformation.size
         encoded = encoded_frame(self.appearance, truth)
-        scores = self.appearance.score(encoded, direction[:split], self.deformation.regions)
+        filters = self.appearance.for_scoring(direction[:split])
+        scores = self.appearance.score(encoded, filters, self.deformation.regions)
         edges = direction[split:]
         if self.deformation_gain != 1:  # a table is too large to copy at each step
             edges = edges * np.float32(self.deformation_gain)
