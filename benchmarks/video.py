@@ -3,6 +3,7 @@
 import os
 import time
 from collections import defaultdict
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -59,8 +60,9 @@ def mediapipe(peers, to_68, frames, truths):
     timed = peers.timed("mesh_frame", [(frame, not n) for n, frame in enumerate(frames)])
     points = np.full(truths.shape, np.nan)
     for number, (_, shares) in enumerate(timed):
-        if shares:
-            points[number] = to_68(np.array(shares) * SIZE - 0.5)
+        faces = [SimpleNamespace(points=to_68(np.array(shares) * SIZE - 0.5))] if shares else []
+        if face := nearest(faces, truths[number]):
+            points[number] = face.points
     return [seconds for seconds, _ in timed], points
 
 

@@ -55,12 +55,17 @@ def test_filter_planes(parts, side, height, width):
     rng = np.random.default_rng(0)
     planes = rng.integers(0, 128, (4, height, width, 4), np.uint8)
     filters = rng.integers(-128, 128, (parts, 4, side, side, 4), np.int8)
-    scores = filter_planes(planes, filters, 0.5)
+    scores = filter_planes(planes, filters, 0.5, np.tile((0, 0, 512, 512), (parts, 1)))
     patches = sliding_window_view(planes, (side, side), axis=(1, 2))
     expected, columns = np.einsum("cyxqij,pcijq->pyx", patches / 2, filters), width - side + 1
     assert len(scores) > parts
     np.testing.assert_array_equal(scores[:parts, :, :columns], expected)
     assert (scores[:parts, :, columns:] == np.float32(NEVER)).all()
+
+    tops = rng.integers(0, height - side + 1, parts)
+    regions = np.array([(0, top, width, top + 1) for top in tops])
+    scores, each = filter_planes(planes, filters, 0.5, regions), np.arange(parts)
+    np.testing.assert_array_equal(scores[each, tops, :columns], expected[each, tops])
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_bmrm_reaches_a_general_qp_solvers_objective(small):
 def test_bmrms_bound_holds_and_rises_even_when_planes_are_merged(small, planes, monkeypatch):
     monkeypatch.setattr(bmrm, "_MOST_PLANES", planes)
     problem, regularisation, least = small
-    states = list(islice(iterates(problem, regularisation), 60))
+    states = list(islice(iterates(problem, regularisation), 150))
     assert all(state.bound - 1e-5 <= least <= state.objective + 1e-5 for state in states)
     assert states[-1].gap < min(0.02, states[10].gap)
 

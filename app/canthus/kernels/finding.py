@@ -116,7 +116,7 @@ def scan(
     found = []
     for origin, step, pixels in tiles:
         frame = cut(levels, origin, step, int(pixels.imag), int(pixels.real))
-        beliefs = filter_planes(hog_planes(frame, cell), *filters)
+        beliefs = filter_planes(hog_planes(frame, cell), filters[0], filters[1], forest[1])
         pass_messages(beliefs, forest)
         scores, roots = summits(beliefs, forest, biases, threshold - LENIENCE)
         trees, places = placements(beliefs, forest, roots[: _select(scores, roots, threshold)])

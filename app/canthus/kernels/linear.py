@@ -59,11 +59,11 @@ def _products(a: Array, a_rows: Ints, a_taps: Ints, b: Array, b_start: int, b_ta
 
 
 @kernel
-def filter_planes(planes: Grey, filters: Ints, gain: float) -> Floats:
+def filter_planes(planes: Grey, filters: Ints, gain: float, regions: Ints) -> Floats:
     """Score (parts, c, side, side, 4) filters with their corner at each cell of (c, h, w, 4).
 
-    The result has a map for each part and spare ones after them. Where a filter would leave the
-    planes the score is NEVER. The planes must offer at least LANES places.
+    The result has a map for each part, valid in its region's rows, and spare ones after them.
+    Where a filter would leave the planes the score is NEVER. They must offer at least LANES places.
     """
     channels, height, width, _ = planes.shape
     parts, side = len(filters), filters.shape[2]
@@ -80,7 +80,10 @@ def filter_planes(planes: Grey, filters: Ints, gain: float) -> Floats:
     places = pitch - side + 1
     for first in range(0, len(rows), ROWS):
         some = rows[first:]
-        for block in range(0, places, REGISTER_LANES):
+        top, bottom = height, 0
+        for part in range(first, min(first + ROWS, parts)):
+            top, bottom = min(top, regions[part, 1]), max(bottom, regions[part, 3])
+        for block in range(top * width, min(bottom * width, places), REGISTER_LANES):
             j = min(block, places - REGISTER_LANES)
             for row, sums in enumerate(_products(filters, some, own_taps, planes, 4 * j, taps)):
                 store(scores, (first + row) * pitch + j, scale * sums)

@@ -160,7 +160,7 @@ class Hog:
         return np.ascontiguousarray(np.moveaxis(filters, 2, -1), np.int8), unit * PLANE_UNIT
 
     def score(self, encoded: Array, weights: tuple[Ints, float], regions: Ints) -> Floats:
-        return filter_planes(encoded, *weights)
+        return filter_planes(encoded, *weights, regions)
 
     def features(self, encoded: Array, places: Ints) -> tuple[Ints, Floats]:
         patches = [encoded[:, y : y + self.side, x : x + self.side] for x, y in places.tolist()]

@@ -143,6 +143,7 @@ def _round(
 
 def _best(model: PartModel, scores: Floats, penalties: Floats) -> tuple[Floats, Ints]:
     penalised = scores.copy()
-    penalised[:-1] += penalties
+    with np.errstate(all="ignore"):  # Outside the regions, scores hold any bits.
+        penalised[:-1] += penalties
     totals, places = model.deformation.maximise(penalised, model.deformation_weights)
     return totals + model.biases, places
