@@ -47,6 +47,13 @@ def test_sifting_skips_weak_windows_copies_and_those_on_a_sure_face():
     assert verifier.sift(IMAGE, found, 2, known=found.only([3])).centres.tolist() == [0, 25]
 
 
+def test_a_second_look_spares_the_sure_windows():
+    found = Candidates(np.array([0j, 500]), np.array([100 + 0j, 100]), np.array([6.0, 3]))
+    again = constant(5, 0.1, 0, 0, 0).sift(IMAGE, found, 0, sure=4, again=True)
+    assert again.scores.tolist() == pytest.approx([6, 5])
+    assert again.centres.tolist() == pytest.approx([0, 510], rel=1e-4)
+
+
 def test_editing_any_kernel_outdates_the_cache_of_all():
     newest = max(file.stat().st_mtime for file in Path(finding.__file__).parent.glob("*.py"))
     assert newest in finding.scan._cache._cache_file._source_stamp

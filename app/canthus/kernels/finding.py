@@ -161,13 +161,14 @@ def _drop_on(centre: complex, axis: complex, windows: Windows) -> None:
 def sift(
     levels: Levels,
     windows: Windows,
-    bars: tuple[float, float],
+    bars: tuple[float, float, float],
     known: Windows,
     verifier: tuple[float, int, Network],
 ) -> Windows:
     """`look` at each distinct window over the first bar, best first.
 
-    It skips those on a `known` face, or on one that it has scored over the second bar.
+    It skips those on a `known` face, or on one that it has scored over the second bar. A window
+    that comes in over the third is kept as it is.
     """
     centres, axes, before = windows[0], windows[1], windows[2].copy()
     for face in range(len(known[0])):
@@ -177,7 +178,9 @@ def sift(
     scores, count = np.empty(len(kept)), 0
     for index in kept:
         if before[index] > bars[0]:
-            centre, axis, score = look(levels, centres[index], axes[index], verifier)
+            centre, axis, score = centres[index], axes[index], before[index]
+            if score <= bars[2]:
+                centre, axis, score = look(levels, centre, axis, verifier)
             moved[count], turned[count], scores[count] = centre, axis, score
             count += 1
             if score > bars[1]:

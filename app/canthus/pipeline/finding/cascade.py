@@ -100,7 +100,7 @@ class Cascade:
     ) -> Candidates:
         """From large faces to small, so that it can stop, and skip the faces that it is sure of."""
         shift = self.shift + (0 if turn == _UPRIGHT else _TURNED_PRIOR)
-        # The last verifier looks twice, since it scores and fits the corrected windows better.
+        # In doubt the last verifier looks twice, since it judges corrected windows better.
         steps = [*self.verifiers, *self.verifiers[-1:]]
         gates = [-np.inf, *(verifier.threshold for verifier in self.verifiers)]
         gates[-1] = max(gates[-1], (least - _MOST_GAINED - shift) / self.gain)
@@ -111,10 +111,10 @@ class Cascade:
         faces, sure, certain = NO_WINDOWS, NO_WINDOWS, (_CERTAIN - shift) / self.gain
         for band in _bands(sizes, _PORTRAIT * min(image.height, image.width)):
             found = self.scanner.scan(image, self.scanner.pyramid(image, band, turn))
-            for verifier, gate in zip(steps, gates, strict=False):
+            for step, (verifier, gate) in enumerate(zip(steps, gates, strict=False), 1):
                 if len(found.scores):
                     bar = certain if verifier is steps[-1] else np.inf
-                    found = verifier.sift(image, found, gate, bar, sure)
+                    found = verifier.sift(image, found, gate, bar, sure, step == len(steps))
             log_odds = found.scores * self.gain + shift
             if self.verifiers and band[-1] < tiny:
                 log_odds -= 2 * np.log(tiny / np.abs(found.axes)).clip(0, 1)

@@ -53,12 +53,15 @@ class Verifier:
         least: float,
         sure: float = np.inf,
         known: Candidates = NO_WINDOWS,
+        again: bool = False,
     ) -> Candidates:
         """Correct and re-score the windows over `least`.
 
         It skips copies, and those on a face that is `known` or that it scores over `sure`.
+        `again` says that the scores are its own, so that one over `sure` needs no second look.
         """
-        return Candidates(*sift(image.levels, (*found,), (least, sure), (*known,), self._packed))
+        bars = least, sure, sure if again else np.inf
+        return Candidates(*sift(image.levels, (*found,), bars, (*known,), self._packed))
 
     def scores(self, image: Mipmap, found: Candidates) -> Floats:
         return np.array([self.look(image, window)[1] for window in found.windows()])
