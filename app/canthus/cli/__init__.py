@@ -1,5 +1,7 @@
 """The `canthus` command. Each command imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -32,6 +34,9 @@ def _root(
 
 
 def main() -> None:
+    # Searching numba's modules for garbage, as they load and at exit, is a quarter of a short run.
+    gc.freeze()
+    atexit.register(gc.freeze)
     try:
         app(prog_name="canthus")
     except (CanthusError, OSError) as error:
