@@ -106,6 +106,13 @@ def test_a_detect_key_alone_leaves_the_rest_to_a_generated_one(start_server, dat
     assert server.get("/v1/datasets", headers=bearer(generated_key(data_dir))).is_success
 
 
+def test_a_detect_key_learns_no_names_of_models(start_server):
+    server = start_server(detect_key="eyes")
+    answer = server.post("/v1/detect?model=wings", headers=bearer("eyes"), content=b"photo")
+    assert "no model named wings" in problem_detail(answer, 404)
+    assert "face" not in answer.text
+
+
 def test_beyond_loopback_a_key_is_generated_and_the_log_holds_no_key_or_photo(
     tmp_path, monkeypatch, grace_hopper
 ):

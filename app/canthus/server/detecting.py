@@ -21,7 +21,7 @@ async def answer_upload(
     finish: Callable[[Model, bytes, tuple[int, ...], list[Face]], bytes],
 ) -> bytes:
     """`finish` makes the answer from the model, the file, the image's shape and its faces."""
-    checked, model = query.checked(services.settings), await services.model(query.model)
+    checked, model = query.checked(services.settings), await services.model(query.model, request)
     kind = model.name, query.min_face, query.max_faces, query.min_score, len(query.box)
     # A picture's cost does not follow from the last one's.
     caller = (request.scope["client"], kind) if type(query) is DetectQuery else object()

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|(page|static-offline-docs)/[\w.-]+)?")
 # What a detect-only key opens. Every other path needs an admin key.
 _DETECTING = {"/v1/detect", "/v1/detect/batch", "/v1/draw", "/v1/crops", "/v1/track", "/metrics"}
+# Marks the scope of a request with such a key.
+ONLY_DETECTS = "canthus.only_detects"
 _PROXY_HEADERS = {
     b"forwarded",
     b"via",
@@ -86,6 +88,7 @@ class Gate:
             return problem(401, f"{cause} {hint}", {"WWW-Authenticate": "Bearer"})
         if scope["path"] not in _DETECTING:
             return problem(403, "This key only detects. This call needs an admin key.")
+        scope[ONLY_DETECTS] = True
         return None
 
     def _generate_if_none(self) -> None:

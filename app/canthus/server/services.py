@@ -10,10 +10,11 @@ from fastapi import Depends
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from canthus.errors import CanthusError
+from canthus.errors import CanthusError, NotFoundError
 from canthus.jobs.stores import dataset_store
 from canthus.pipeline.model import Model
 from canthus.server.capacity import Capacity, OverloadedError
+from canthus.server.gate import ONLY_DETECTS
 from canthus.server.loaded import LoadedModels
 from canthus.server.metrics import Metrics
 from canthus.server.warming import warm_up
@@ -57,7 +58,7 @@ class Services:
             self._jobs = self._jobs or JobQueue(self.settings, self.store, self.datasets)
             return self._jobs
 
-    async def model(self, reference: str | None) -> Model:
+    async def model(self, reference: str | None, caller: HTTPConnection) -> Model:
         """Loading takes one thread at most, and none of detection's, even if the store hangs."""
         reference = reference or self.settings.model
         if (model := self.models.at_hand(reference)) is not None:
@@ -70,6 +71,10 @@ class Services:
                 return await run_in_threadpool(self.models.get, reference)
         except TimeoutError:
             raise UnreachableError("The store does not answer.") from None
+        except NotFoundError:
+            if ONLY_DETECTS in caller.scope:  # The store's message lists what it holds.
+                raise NotFoundError(f"There is no model named {reference}.") from None
+            raise
         finally:
             self._awaiting_models -= 1
 

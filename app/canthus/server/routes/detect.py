@@ -65,7 +65,7 @@ async def detect_batch(
 ) -> Response:
     """Find the faces in each multipart field `image`. A bad image spoils only its own entry."""
     settings, capacity = services.settings, services.capacity
-    checked, model = query.checked(settings), await services.model(query.model)
+    checked, model = query.checked(settings), await services.model(query.model, request)
     # A batch takes no more places in the queue than there are threads, so others get their turn.
     turns = asyncio.Semaphore(settings.threads)
 

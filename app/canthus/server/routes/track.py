@@ -31,7 +31,8 @@ async def track(socket: WebSocket, services: Shared) -> None:
         await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
         try:
             query = SearchQuery.of(socket.scope)
-            checked, model = query.checked(services.settings), await services.model(query.model)
+            checked = query.checked(services.settings)
+            model = await services.model(query.model, socket)
             tracker = model.tracker(checked.min_face, checked.max_faces, checked.min_score)
             with services.capacity.stream():
                 await _follow(socket, services, model, tracker)
