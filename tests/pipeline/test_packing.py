@@ -53,6 +53,11 @@ def test_a_round_trip_keeps_the_checksum_and_the_answers():
     assert answers(copy) == answers(original)
 
 
+def test_a_mirrored_point_keeps_the_sign_of_its_zero():
+    mirrored = np.conj([1 + 0j, 2j])
+    assert checksum(unpack(*pack(mirrored))) == checksum(mirrored)
+
+
 def test_strided_arrays_are_packed_contiguous():
     _, arrays = pack((np.arange(12).reshape(3, 4).T, (np.arange(6) * 1j)[::2]))
     assert [array.flags.c_contiguous for array in arrays.values()] == [True, True]

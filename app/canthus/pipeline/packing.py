@@ -104,7 +104,9 @@ def unpack(description: Any, arrays: dict[str, Array]) -> Any:
             # A copy is writable and aligned, so the kernels compile for one array type only.
             return np.array(arrays.pop(value["array"]))
         if "kind" not in value:
-            return np.array(arrays.pop(value["points"]) @ (1, 1j), np.complex128)
+            # Arithmetic would turn -0.0 into 0.0, and so change the checksum.
+            pairs = np.array(arrays.pop(value["points"]), np.float64)
+            return pairs.view(np.complex128).reshape(pairs.shape[:-1])
         members = {name: build(item) for name, item in value.items() if name != "kind"}
         return _CLASS_OF_KIND[value["kind"]](**members)
 
