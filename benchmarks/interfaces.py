@@ -64,11 +64,16 @@ def cores(jpegs, folder):
     print(f"two threads: {np.median(gains):.2f} times one")
     for number, jpeg in enumerate(jpegs * 5):
         (folder / f"{number}.jpg").write_bytes(jpeg)
-    start = command("detect", folder / "0.jpg")
-    one, both = (command("detect", folder, cores=two[:count]) for count in (1, 2))
+    runs = [
+        [command("detect", folder / "0.jpg")]
+        + [command("detect", folder, cores=two[:count]) for count in (1, 2)]
+        for _ in range(5)
+    ]
+    start, one, both = np.transpose(runs)
     print(
-        f"a folder of {5 * len(jpegs)}: {one:.1f} s on one core and {both:.1f} s on two: "
-        f"{one / both:.2f} times, or {(one - start) / (both - start):.2f} without the start"
+        f"a folder of {5 * len(jpegs)}: {np.median(one / both):.2f} times one core "
+        f"({min(one / both):.2f} to {max(one / both):.2f}, {np.median(both):.1f} s on two), "
+        f"or {np.median((one - start) / (both - start)):.2f} without the start"
     )
 
 
