@@ -1,13 +1,19 @@
 """The `canthus` command, run as its users run it."""
 
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
 
 from support.commands import run
 from support.models import plain_pipeline
-from support.servers import serving_process, wait_for
+from support.servers import CANTHUS, serving_process, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +49,61 @@ def test_detect_walks_folders_in_order_and_goes_past_bad_files(grace_hopper, tmp
     assert "not an image" in bad["error"]
     assert "No such file" in absent["error"]
     assert "bad.png" in done.stderr
+
+
+@pytest.fixture
+def many_photos(grace_hopper, astronaut, tmp_path):
+    """Enough for two workers to be forks."""
+    folder = tmp_path / "many"
+    folder.mkdir()
+    for index in range(200):
+        (folder / f"{index:03}.jpg").symlink_to(grace_hopper if index % 7 else astronaut)
+    return folder
+
+
+def test_many_photos_give_the_same_on_one_core_and_on_several(many_photos, tmp_path):
+    (many_photos / "020_bad.png").write_text("text")
+    (many_photos / "090_gone.jpg").symlink_to(tmp_path / "absent.jpg")
+
+    def outputs(threads):
+        crops = tmp_path / "crops"
+        shutil.rmtree(crops, ignore_errors=True)
+        done = run("detect", many_photos, "--threads", threads, "--crops", crops, status=1)
+        assert done.stderr.count("error:") == 2
+        return lines_of(done), {file.name: file.read_bytes() for file in crops.iterdir()}
+
+    lines, crops = outputs(2)
+    assert (len(lines), len(crops)) == (202, 200)
+    assert (lines, crops) == outputs(1)
+
+
+def are_idle(pids):
+    def times():
+        return [Path(f"/proc/{pid}/stat").read_text().split()[13:15] for pid in pids]
+
+    before = times()
+    time.sleep(0.3)
+    return times() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+@pytest.mark.parametrize("event", ["ctrl-c", "parent killed", "fork killed"])
+def test_a_run_that_is_cut_short_leaves_no_process(many_photos, event):
+    command = [*CANTHUS, "detect", many_photos, "--threads", "2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+        process.stdout.readline()  # The full pipe now holds the run back.
+        forks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        assert len(forks) == 2
+        wait_for(lambda: are_idle(forks), 30)
+        if event == "ctrl-c":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            os.kill(process.pid if event == "parent killed" else int(forks[0]), signal.SIGKILL)
+        _, errors = process.communicate(timeout=30)  # The forks hold these pipes too.
+    assert process.returncode != 0
+    assert b"Traceback" not in errors
+    assert (b"was killed" in errors) == (event == "fork killed")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from canthus.answers import describe_detection, parse_box
 from canthus.cli.exports import FORMAT_OF_SUFFIX, Format, Result, write_pts, write_results
-from canthus.cli.folders import Source, find_images, in_order, text_of
+from canthus.cli.folders import Source, find_images, text_of
 from canthus.cli.options import (
     DataDir,
     Force,
@@ -23,6 +23,7 @@ from canthus.cli.options import (
     Yunet,
 )
 from canthus.cli.outputs import check_free, write_file
+from canthus.cli.spreading import in_order
 from canthus.cli.terminal import cause_of, note_first_start, progress_bar, report_error
 from canthus.datasets.writers import Labelled
 from canthus.datasets.writers.label_studio import LOCAL_FILES
@@ -105,23 +106,30 @@ def detect(
         height, width = grey.shape
         return Result(source, Labelled(text_of(source.name), width, height, faces), line)
 
+    def attempt(source: Source) -> Result | Exception:
+        try:
+            return answer(source)
+        except (InvalidInputError, OSError) as error:
+            return error
+
+    # A fork has none of OpenCV's threads, and YuNet would wait for them.
+    warm_up = None if settings.yunet else loaded.warm_up
     failures = []
-    with progress_bar() as progress:
+    with (
+        in_order(attempt, sources, settings.threads, warm_up) as outcomes,
+        progress_bar() as progress,
+    ):
         # On one terminal, the lines themselves show the progress, and a bar would garble them.
         shown = output is not None or not sys.stdout.isatty()
         task = progress.add_task("Detecting", total=len(sources), visible=shown)
 
         def results() -> Iterator[Result]:
-            futures = in_order(answer, sources, settings.threads)
-            for source, future in zip(sources, futures, strict=True):
-                try:
-                    result = future.result()
-                except (InvalidInputError, OSError) as error:
+            for source, outcome in zip(sources, outcomes, strict=True):
+                if isinstance(outcome, Exception):
                     failures.append(source)
-                    report_error(error, getattr(error, "filename", None) or text_of(source.file))
-                    line = {"path": text_of(source.file), "error": cause_of(error)}
-                    result = Result(source, None, orjson.dumps(line) + b"\n")
-                yield result
+                    yield _reported(source, outcome)
+                else:
+                    yield outcome
                 progress.advance(task)
             if len(failures) == len(sources):  # So that an earlier output stays.
                 raise Exit(1)
@@ -132,6 +140,12 @@ def detect(
             write_results(form, output, loaded, results(), image_url)
     if failures:
         raise Exit(1)
+
+
+def _reported(source: Source, error: Exception) -> Result:
+    report_error(error, getattr(error, "filename", None) or text_of(source.file))
+    line = {"path": text_of(source.file), "error": cause_of(error)}
+    return Result(source, None, orjson.dumps(line) + b"\n")
 
 
 def _write_crops(

@@ -1,17 +1,15 @@
-"""Finds the images that a command names, and works through them on all cores."""
+"""Finds the images that a command names."""
 
 import os
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from canthus.errors import InvalidInputError
 from canthus.pipeline.images import IMAGE_SUFFIXES
 
-_Result = TypeVar("_Result")
 # What --draw and --crops write, which a second run must not take for photos.
 _OWN_PICTURE = re.compile(r"\.(drawn\.jpg|face\d+\.png)$")
 
@@ -52,19 +50,6 @@ def _stems_in(folder: Path) -> Counter[str]:
     stems = Counter(file.stem.casefold() for file in images)
     stems.update(match[1] for stem in list(stems) if (match := re.fullmatch(r"(.*)_\d+", stem)))
     return stems
-
-
-def in_order(
-    work: Callable[[Source], _Result], sources: Iterable[Source], threads: int
-) -> Iterator[Future[_Result]]:
-    """Run only a little ahead of the reader, so that memory stays flat and Ctrl-C is quick."""
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[_Result]] = deque()
-        for source in sources:
-            ahead.append(pool.submit(work, source))
-            if len(ahead) > 4 * threads:
-                yield ahead.popleft()
-        yield from ahead
 
 
 def _absolute(path: Path) -> Path:
