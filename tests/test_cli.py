@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,9 @@ def are_idle(pids):
 def test_a_run_that_is_cut_short_leaves_no_process(many_photos, event):
     command = [*CANTHUS, "detect", many_photos, "--threads", "2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+    # A test run that a shell put in the background would pass on its deafness to Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, start_new_session=True, preexec_fn=listen, **pipes) as process:
         process.stdout.readline()  # The full pipe now holds the run back.
         forks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         assert len(forks) == 2
