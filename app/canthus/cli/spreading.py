@@ -35,28 +35,29 @@ def in_order(
 
     Without `before_forking`, it keeps to threads.
     """
-    forks = before_forking is not None and _gains_from_forks(sources, workers)
-    pool: Executor = (
-        ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_fork, (work,))
-        if forks
-        else ThreadPoolExecutor(workers)
-    )
-    size, sent = (_CHUNK, None) if forks else (1, work)
+    pool: Executor
+    through: Callable[[Sequence[Source]], list[_Result]]
+    if before_forking and _gains_from_forks(sources, workers):
+        before_forking()
+        context = multiprocessing.get_context("fork")
+        pool = ProcessPoolExecutor(workers, context, _start_fork, (work,))
+        pool.submit(int)  # The first task makes the forks.
+        size, through = _CHUNK, _work_in_fork
+    else:
+        pool = ThreadPoolExecutor(workers)
+        size, through = 1, lambda chunk: list(map(work, chunk))
 
     def results() -> Iterator[_Result]:
         """Runs only a little ahead of its reader, so that memory stays flat."""
         ahead: deque[Future[list[_Result]]] = deque()
         for start in range(0, len(sources), size):
-            ahead.append(pool.submit(_work_through, sources[start : start + size], sent))
+            ahead.append(pool.submit(through, sources[start : start + size]))
             if len(ahead) > 4 * workers:
                 yield from ahead.popleft().result()
         while ahead:
             yield from ahead.popleft().result()
 
     try:
-        if forks and before_forking:
-            before_forking()
-            pool.submit(int)  # The first task makes the forks.
         yield results()
     except BrokenProcessPool:
         raise CanthusError(
@@ -90,7 +91,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _work_through(
-    sources: Sequence[Source], work: Callable[[Source], _Result] | None
-) -> list[_Result]:
-    return [(work or _work_of_fork)(source) for source in sources]
+def _work_in_fork(chunk: Sequence[Source]) -> list[Any]:
+    return list(map(_work_of_fork, chunk))
